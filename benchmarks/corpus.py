@@ -15,7 +15,7 @@ from turnfold.workers.options import DEFAULT_EMBEDDER
 from turnfold.workers.recall import embedders
 
 DATA = Path(os.environ.get("TURNFOLD_BENCH_DATA", SHARED / "data"))
-_VECTORS = user_cache_path("turnfold") / "bench-vectors.pickle"
+_VECTORS = user_cache_path("turnfold") / "bench-vectors-8-bit.pickle"
 _FRESH_EVERY = 8
 
 

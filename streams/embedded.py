@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
@@ -21,6 +22,7 @@ from turnfold.streams.sqlite import SqliteTables
 from turnfold.telemetry.work import publishing
 from turnfold.workers.effects import Effects
 from turnfold.workers.futures import finished, then
+from turnfold.workers.hosting import Hosting
 from turnfold.workers.options import WorkerOptions
 from turnfold.workers.owner import Owner
 
@@ -57,10 +59,10 @@ class EmbeddedHost:
             self._tables = SqliteTables(folder / DATABASE)
             opened.callback(self._tables.close)
             effects = Effects.open(folder, options)
-            self._owner = Owner(self._tables, self._publish, effects)
+            hosting = Hosting(self._publish, partial(effects.pool.submit, self._send))
+            self._owner = Owner(self._tables, hosting, effects)
             opened.callback(self._scrub)
             opened.callback(self._owner.close)
-            self._owner.send = lambda event: effects.pool.submit(self._send, event)
             self._owner.resume(self._tables.conversations())
             self._opened = opened.pop_all()
 

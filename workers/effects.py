@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from turnfold.core.budget.rules import rules
-from turnfold.core.effects import raw_request, summary_request
+from turnfold.core.effects import raw_request, recall_ask, summary_request
 from turnfold.core.history import History
 from turnfold.core.recall.asks import Ask
 from turnfold.core.recall.overview import with_overview
@@ -48,6 +48,11 @@ class Effects:
     def health(self) -> HealthCheck:
         index = "Qdrant server" if self.options.qdrant_url else "Qdrant in process"
         return HealthCheck(self.recaller, self.writer, index)
+
+    def expect_recall(self, state: State, records: Records) -> None:
+        if self.options.background and self.options.embedder is not None:
+            ask = recall_ask(state.window, records.history(state.window))
+            self.recaller.expect(ask, state.generation.embedder)
 
     def recall(self, ask: Ask, state: State, records: Records) -> Future[Recall]:
         found = self.recaller.recall(records.history(state.window), ask, state.generation.embedder)

@@ -30,6 +30,7 @@ from turnfold.telemetry.tracebacks import trace
 from turnfold.workers.answers import answer
 from turnfold.workers.effects import Effects
 from turnfold.workers.futures import finished, flatten, then, whatever
+from turnfold.workers.hosting import Hosting
 from turnfold.workers.recalling import Recalling
 from turnfold.workers.store import Store
 from turnfold.workers.tables import Tables
@@ -61,20 +62,11 @@ class _Held:
 
 
 class Owner:
-    """Thread-safe. It calls `tables` and `publish` from any thread, and under its lock."""
+    """Thread-safe. It calls `tables` from any thread."""
 
-    def __init__(
-        self, tables: Tables, publish: Callable[[Key, Published], None], effects: Effects
-    ) -> None:
-        self.on_unload: Callable[[Key], None] = lambda key: None
-        self.send: Callable[[Event], object] = lambda event: None
-        """Set by the host: adds an event of the owner's own to the log, without waiting."""
-        self.has_waiting: Callable[[Key], bool] = lambda key: False
-        """Set by the host: whether more of this conversation's events are about to be applied."""
-        self.owns: Callable[[Key], bool] = lambda key: True
-        """Set by the host. A timer may ring just as its conversation is released."""
+    def __init__(self, tables: Tables, host: Hosting, effects: Effects) -> None:
         self._store = Store(tables)
-        self._publish = publish
+        self._host = host
         self._effects = effects
         self._held: OrderedDict[Key, _Held] = OrderedDict()
         self._weight = 0
@@ -165,7 +157,7 @@ class Owner:
         for waiter in held.settling:
             waiter.set_exception(Unavailable(f"{key}: its owner let go of it; try again"))
         self._effects.recaller.release(key)
-        self.on_unload(key)
+        self._host.unloaded(key)
 
     def _step(self, held: _Held, inputs: Sequence[Input], *, quietly: bool = False) -> None:
         """Store first, then publish, then start effects: nothing is shown that could be lost."""
@@ -190,6 +182,9 @@ class Owner:
                 records.of(state.generation.number),
                 records.epoch != held.records.epoch,
             )
+            if state.window.asked > held.state.window.asked and not self._host.has_waiting(key):
+                # The model is most of a turn's time, so it starts while the turn is being stored.
+                self._effects.expect_recall(state, records)
             writing = "summary" in held.running and not afresh
             job = None if writing else summary_job(state, records, now)
             when = due(state, writing=writing or job is not None)
@@ -207,7 +202,7 @@ class Owner:
         held.state, held.records, held.agenda = state, records, agenda
         if not quietly and (changed or isinstance(inputs[0], Logged)):
             held.published = True
-            self._publish(key, state.published)
+            self._host.publish(key, state.published)
         if now >= max(expiry(state) or inf, held.paused_until):
             self._expire(held, now)
         if when is not None:
@@ -235,7 +230,7 @@ class Owner:
         held.paused_until = now + _AFTER_FAULT
         idle = rules(held.state.window.settings).profile.privacy.retention
         tenant, conversation = held.records.key
-        self.send(
+        self._host.send(
             ForgetEvent(tenant=tenant, conversation=conversation, id=f"idle {now}", idle=idle)
         )
 
@@ -251,7 +246,7 @@ class Owner:
         if job is not None:
             history = held.records.history(state.window)
             self._run(held, "summary", self._effects.summarise(job, state, history))
-        if timed or not self.has_waiting(key):
+        if timed or not self._host.has_waiting(key):
             for search in held.recalling.start(state, held.records, held.running, self._effects):
                 self._run(held, *search)
         else:
@@ -280,7 +275,7 @@ class Owner:
 
     def _ring(self, key: Key) -> None:
         with self.lock:
-            if not self._closed and self.owns(key):
+            if not self._closed and self._host.owns(key):
                 self._survive(key, lambda: self._step(self._load(key), [Tick(time.time())]))
 
     def _survive(self, key: Key, work: Callable[[], None]) -> None:

@@ -5,11 +5,13 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from turnfold.core.history import History
-from turnfold.core.recall.asks import Ask
+from turnfold.core.recall.asks import Ask, asked_text, searched_before
 from turnfold.core.text.redaction import Patterns
 from turnfold.schemas.errors import InvalidMessage, TurnfoldError, Unavailable
 from turnfold.schemas.health import Service
@@ -23,10 +25,13 @@ from turnfold.workers.recall.connection import Connection, open_store
 from turnfold.workers.recall.embedders import Embedder, embedder_named
 from turnfold.workers.recall.index import Index, TraitCache
 from turnfold.workers.recall.indexing import Indexer, Lane, Source
+from turnfold.workers.recall.lookup import Lookup
 from turnfold.workers.recall.model import Model
-from turnfold.workers.recall.search import Meaning, Search
-from turnfold.workers.recall.store import Store, Vector
+from turnfold.workers.recall.search import Search
+from turnfold.workers.recall.store import Store
 from turnfold.workers.recall.texts import Texts
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +46,9 @@ class Recaller:
         self, connect: Callable[[], Store], own: Embedder | None, others: Sequence[Embedder] = ()
     ) -> None:
         self._connection = Connection(connect)
+        self._embedding = ThreadPoolExecutor(_QUERIES_AT_ONCE, "turnfold-embed")
         self._models: dict[str | None, Model] = {
-            embedder.name: Model(embedder, lambda: self._backlog.wake())
+            embedder.name: Model(embedder, self._embedding, lambda: self._backlog.wake())
             for embedder in filter(None, [own, *others])
         }
         self._own = self._models[own.name] if own else None
@@ -50,7 +56,6 @@ class Recaller:
         self._indexer = Indexer(self._connection, self._texts, TraitCache())
         self._backlog: Backlog = Backlog(self._indexer, self._own, list(self._models.values()))
         self._queries = ThreadPoolExecutor(_QUERIES_AT_ONCE, "turnfold-recall")
-        self._embedding = ThreadPoolExecutor(_QUERIES_AT_ONCE, "turnfold-embed")
         self._filling = ThreadPoolExecutor(1, "turnfold-fill")
         self._closed = False
         atexit.register(self.close)
@@ -80,11 +85,16 @@ class Recaller:
         """Index the new turns. Those up to `urgent` are folded, or about to be."""
         self._backlog.update(self._source(history, patterns, embedder), urgent)
 
+    def expect(self, ask: Ask, embedder: str | None = None) -> None:
+        """Start the model on a recall that is about to be asked for."""
+        if (model := self._models.get(embedder, self._own)) and model.ready:
+            with suppress(RuntimeError):  # The process is ending, which must not fail a write.
+                model.begin(asked_text(ask))
+
     def recall(self, history: History, ask: Ask, embedder: str | None = None) -> Future[Recall]:
         """Never fails: what went wrong is in `degraded`."""
         source = self._source(history, ask.patterns, embedder)
-        lane = self._backlog.update(source, ask.shown_from - 1)
-        return self._queries.submit(self._recall, lane, source, ask)
+        return self._query(source, ask.shown_from - 1, partial(self._recall, source, ask))
 
     def search(
         self,
@@ -96,16 +106,15 @@ class Recaller:
     ) -> Future[list[Passage]]:
         """The best matches among all live turns. Fails with `Unavailable` if the index is down."""
         source = self._source(history, patterns, embedder)
-        lane = self._backlog.update(source)
 
-        def search() -> list[Passage]:
+        def search(lane: Lane) -> list[Passage]:
             if not (history.turns and text.strip()):
                 return []
             end, at = history.turns + 1, history.passage(history.turns).at
             ask = Ask(end, text, at, "user", end, 0, patterns=patterns)
             return self._search(lane, source, ask, lambda found: found.best(limit))[0]
 
-        return self._queries.submit(search)
+        return self._query(source, 0, search)
 
     def fill(
         self, history: History, to: str, patterns: Patterns = (), embedder: str | None = None
@@ -180,7 +189,13 @@ class Recaller:
                 break
         return lane.stamp.indexed - lane.embedded(model)
 
-    def _recall(self, lane: Lane, source: Source, ask: Ask) -> Recall:
+    def _query(self, source: Source, urgent: int, run: Callable[[Lane], T]) -> Future[T]:
+        self._backlog.begin_query()
+        result = self._queries.submit(run, self._backlog.update(source, urgent))
+        result.add_done_callback(lambda _: self._backlog.end_query())
+        return result
+
+    def _recall(self, source: Source, ask: Ask, lane: Lane) -> Recall:
         history = source.history
         if ask.tokens <= 0 or min(ask.shown_from, history.turns + 1) <= 1:
             return Recall(ask.turn)
@@ -197,41 +212,22 @@ class Recaller:
         self, lane: Lane, source: Source, ask: Ask, run: Callable[[Search], list[Passage]]
     ) -> tuple[list[Passage], str]:
         """The quotes, and what the search by meaning lacked."""
-        history, model, lacking = source.history, source.model, ""
-        space, size = (model.space, model.size) if model else ("", 0)
-
-        @cache
-        def index() -> Index:
-            self._catch_up(lane)
-            return Index(store, history.key, self._indexer.traits)
-
-        def embed(text: str) -> Callable[[], Meaning]:
-            vectors = self._embedding.submit(model.embed, [text]) if model and space else None
-            return partial(meaning, vectors)
-
-        def meaning(vectors: Future[list[Vector]] | None) -> Meaning:
-            nonlocal lacking
-            try:
-                if model is None:
-                    raise Unavailable("no embedding model is set")
-                if vectors is None:
-                    raise Unavailable(model.outage.reason or "the embedding model is still loading")
-                if (first := lane.embedded(model) + 1) < ask.shown_from:
-                    lacking = f"turns {first}-{ask.shown_from - 1} have no vectors yet"
-                return space, vectors.result()[0]
-            except Unavailable as error:
-                lacking = f"{error}, so recall is by BM25 alone"
-                return None
-
+        history, model = source.history, source.model
         if (newest := lane.source) and newest.history.epoch != history.epoch:
             return [], ""
-        with self._backlog.giving_way(), self._connection.use(space, size) as store:
-            quotes = run(Search(history, ask, index, self._texts, embed))
-        return quotes, lacking
+        space, size = (model.space, model.size) if model else ("", 0)
+        with self._connection.use(space, size) as store:
 
-    def _catch_up(self, lane: Lane) -> None:
+            def caught_up() -> Index:
+                self._catch_up(lane, searched_before(history, ask) - 1)
+                return Index(store, history.key, self._indexer.traits)
+
+            lookup = Lookup(lane, model, space, ask.shown_from, caught_up)
+            return run(Search(history, ask, lookup, self._texts)), lookup.lacking
+
+    def _catch_up(self, lane: Lane, needed: int | None = None) -> None:
         """Terms are cheap, so a query adds any that are missing rather than wait its turn."""
-        while self._indexer.add_terms(lane):
+        while self._indexer.add_terms(lane, needed):
             if self._closed:
                 raise Unavailable("turnfold has been closed")
 

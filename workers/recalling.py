@@ -26,11 +26,6 @@ class Recalling:
         """Each search that it starts, under a name that is `running` until its result is in."""
         window, profile = state.window, rules(state.window.settings).profile
         history = records.history(window)
-        reach = (window.turns, max(window.folded, window.planned))
-        if reach != self.indexed and profile.recall.enabled:
-            self.indexed, embedder = reach, state.generation.embedder
-            effects.recaller.update(history, reach[1], profile.privacy.patterns, embedder)
-
         if window.asked != window.recall.asked and "recall" not in running:
             yield "recall", effects.recall(recall_ask(window, history), state, records)
         elif window.recall.degraded and self.asked_again != window.asked:
@@ -43,3 +38,9 @@ class Recalling:
         if "revisit" not in running and (step := revisit_ask(window, history, self.revisited)):
             self.revisited = window.turns
             yield "revisit", effects.revisit(step, state, history)
+
+        # Last, so that the backlog finds the searches ahead of it.
+        reach = (window.turns, max(window.folded, window.planned))
+        if reach != self.indexed and profile.recall.enabled:
+            self.indexed, embedder = reach, state.generation.embedder
+            effects.recaller.update(history, reach[1], profile.privacy.patterns, embedder)

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
-from turnfold.core.text.redaction import Patterns
+from turnfold.core.history import History
+from turnfold.core.text.redaction import Patterns, redact
+from turnfold.schemas.codec import well_formed
+
+_ASKED_CHARACTERS = 1_400
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +26,17 @@ class Ask:
     """The text is a step's calls, and only what they name and the request lacks is wanted."""
     patterns: Patterns = ()
     """Personal data to redact, beside credentials."""
+
+
+def asked_text(ask: Ask) -> str:
+    """Of a long message the start and the end are searched for, since that is where people ask."""
+    text = redact(well_formed(ask.text), ask.patterns)
+    if len(text) > _ASKED_CHARACTERS and not ask.in_loop:
+        return f"{text[: _ASKED_CHARACTERS // 2]}\n{text[-_ASKED_CHARACTERS // 2 :]}"
+    return text
+
+
+def searched_before(history: History, ask: Ask) -> int:
+    """The first turn that can't come back."""
+    end = history.turns + 1
+    return end if ask.in_loop else min(ask.turn, end)

@@ -7,7 +7,7 @@ then listed bare, at a fraction of the cost.
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from turnfold.core.summaries.replacements import replacements
 from turnfold.core.summaries.salience import Mention, Reading, Statement, read
@@ -78,24 +78,30 @@ class _Draft:
         self.spent = 0
         self._covered: set[str] = set()
         self._days: set[str] = set()
-        self._spread = Counter(word for s in self.statements for word in s.words)
+        spread = Counter(chain.from_iterable(each.words for each in self.statements))
+        self._themes = {word for word, times in spread.items() if 1 < times < 8}
         for old, new in sorted(self.replaced.items()):
             bonus = self.statements[old].bonus
             self.statements[new].bonus = max(self.statements[new].bonus, bonus, 1.0)
+        self._guesses = {
+            index: _guess(statement.line.text)
+            for index, statement in enumerate(self.statements)
+            if not _is_small_talk(statement)
+        }
 
     def add_statements(self, indexes: Iterable[int], room: int) -> None:
         """Greedily, by what each adds for its size. Worth only falls, so it is updated lazily."""
         if room - self.spent < 6:
             return
-        sizes = {i: (_guess(self.statements[i].line.text) + 6) ** _SIZE_POWER for i in indexes}
+        guesses = self._guesses
+        wanted = (index for index in indexes if index in guesses and index not in self.quoted)
+        sizes = {index: (guesses[index] + 6) ** _SIZE_POWER for index in wanted}
         queue = [(-self._worth(self.statements[i]) / size, -i) for i, size in sizes.items()]
         heapq.heapify(queue)
         while queue and room - self.spent >= 6:
             index = -heapq.heappop(queue)[1]
             statement = self.statements[index]
-            if index in self.quoted or _guess(
-                statement.line.text
-            ) * 0.7 > room - self.spent + self._refund(index):
+            if guesses[index] * 0.7 > room - self.spent + self._refund(index):
                 continue
             worth = self._worth(statement)
             if worth < _LEAST_WORTH * statement.weight:
@@ -148,10 +154,9 @@ class _Draft:
     def _worth(self, statement: Statement) -> float:
         terms = [term for term in statement.terms if term not in self._covered]
         words = statement.words - self._covered
-        if not (terms or words) or _is_small_talk(statement):
+        if not (terms or words):
             return 0.0
-        # Integers are summed, so the order of a set can't change the result.
-        topical = sum(3 if 1 < self._spread[word] < 8 else 2 for word in words) / 2
+        topical = len(words) + len(words & self._themes) / 2
         novelty = (len(terms) + len(words)) / (len(statement.terms) + len(statement.words))
         said = _WORD_WORTH * min(topical, 8) + statement.bonus * novelty
         if statement.line.text.endswith(":"):

@@ -92,8 +92,8 @@ def note_facts(passages: Iterable[Passage]) -> list[Fact]:
     facts: dict[str, Fact] = {}
     for passage in passages:
         for sentence in own_sentences(passage):
-            if not _UNSURE.search(sentence) or _INSTRUCTION.match(sentence):
-                for name, text in _facts(sentence):
+            for name, text in _facts(sentence):
+                if not _UNSURE.search(sentence) or _INSTRUCTION.match(sentence):
                     facts[name] = Fact(name, text, passage.turn, passage.at, "user")
     return list(facts.values())
 
@@ -129,7 +129,7 @@ def _facts(sentence: str) -> Iterator[tuple[str, str]]:
         is_id = len(value) > 2 and (value.isupper() or re.search(r"[\d_]", value))
         if is_id and PLAIN_WORDS.isdisjoint(label) and label[-1] not in _NOT_IDS:
             yield " ".join([*label, "id"]), match["fact"]
-    for name, pattern in _OWN.items():
+    for name, pattern in _OWN.items() if "my " in sentence.lower() else ():
         if own := pattern.search(sentence):
             yield name, own[1]
     if _CALL_ME.match(sentence) and not _WEEKDAY.search(sentence):

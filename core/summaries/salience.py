@@ -93,8 +93,9 @@ def read(request: SummaryRequest) -> Reading:
             reading.statements.append(statement)
             terms |= statement.terms
         rest = _listed(turn.rest) if turn.bare else mentions(turn.rest)
-        weights = _shared(rest, weight) | _shared(terms, weight)
-        _note_mentions(reading.mentions, terms | rest, weights, turn, number)
+        if terms or rest:
+            weights = _shared(rest, weight) | _shared(terms, weight)
+            _note_mentions(reading.mentions, terms | rest, weights, turn, number)
         reading.days.add(turn.day)
     speakers = {s.line.speaker for s in reading.statements if role_of(s.line.speaker) != "tool"}
     for term, mention in reading.mentions.items():
@@ -146,9 +147,9 @@ def _note_mentions(
 ) -> None:
     """Add one turn's terms. Each is credited to the weightiest role that used it."""
     role = role_of(turn.speaker)
-    text = " ".join([*turn.statements, turn.rest])
-    keys = {value: key for key, value in _FIELD.findall(text)}
-    ids = set(_ID_FIELD.findall(text))
+    fields = " ".join(text for text in (*turn.statements, turn.rest) if "=" in text)
+    keys = {value: key for key, value in _FIELD.findall(fields)}
+    ids = set(_ID_FIELD.findall(fields))
     for place, (term, kind) in enumerate(terms.items()):
         mention = known.get(term)
         if mention is None or VOICE[role] > VOICE[role_of(mention.speaker)]:

@@ -20,6 +20,7 @@ _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}++(?:(?:[-_./@:]|__|::){_LETTE
 _JOINT = re.compile(r"[-_./@:]+|(?<=[a-z])(?=[A-Z][a-z])")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _LONGEST = 256
+_USUAL_WORD = 16
 
 _FUNCTION_WORDS = """
     a about after again all also am an and any are aren as at be because been before being both but
@@ -45,11 +46,8 @@ def terms(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
     found: list[str] = []
-    for unspaced, token in _TOKEN.findall(text):
-        if token:
-            found += _token_terms(token[:_LONGEST])
-        else:
-            found += [unspaced[i : i + 2] for i in range(max(len(unspaced) - 1, 1))]
+    for word in text.split():
+        found += _usual_word_terms(word) if len(word) <= _USUAL_WORD else _word_terms(word)
     return found
 
 
@@ -75,7 +73,20 @@ def term_hash(term: str) -> int:
     return zlib.crc32(term.encode())
 
 
-@lru_cache(maxsize=32_768)
+def _word_terms(word: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for unspaced, token in _TOKEN.findall(word):
+        if token:
+            found += _token_terms(token[:_LONGEST])
+        else:
+            found += [unspaced[i : i + 2] for i in range(max(len(unspaced) - 1, 1))]
+    return tuple(found)
+
+
+_usual_word_terms = lru_cache(maxsize=16_384)(_word_terms)
+
+
+@lru_cache(maxsize=16_384)
 def _token_terms(token: str) -> tuple[str, ...]:
     """A word's stem; for a compound, the whole, its path segments and the stems of its words."""
     words = [_fold(word) for word in _JOINT.split(token)]

@@ -17,6 +17,9 @@ from turnfold.telemetry.messaging import trace_headers
 from turnfold.telemetry.tracebacks import trace
 from turnfold.telemetry.work import publishing
 
+RECALL_SECONDS = 0.05
+"""A head waits this long for its recall, which then saves the writing and reading of a second."""
+
 
 class Contexts:
     """`publish` and `unload` are for any thread, the rest for the event loop."""
@@ -48,8 +51,12 @@ class Contexts:
         """Called after each event, with whether more of its conversation's are waiting."""
         if behind:
             self._behind.add(key)
+            return
+        self._behind.discard(key)
+        newest = self._newest.get(key)
+        if newest and newest.window.asked != newest.window.recall.asked:
+            self._loop.call_later(RECALL_SECONDS, self.send, key)
         else:
-            self._behind.discard(key)
             self.send(key)
 
     def snapshot(self, key: Key, published: Published) -> JsonObject:

@@ -21,7 +21,7 @@ from turnfold.streams.kafka.partitions import partition_of
 READ_AHEAD_BYTES = 32 << 20
 """For all of a worker's partitions. Past it, only those that have little waiting are read."""
 LITTLE_BYTES = 256 << 10
-RUN = 8
+RUN = 16
 """How many records a conversation gets at a time."""
 
 _OVERHEAD_BYTES = 400
@@ -162,9 +162,9 @@ class ReadAhead(dict[TopicPartition, Lanes]):
             source: lanes for source, lanes in self.items() if not full or lanes.size < LITTLE_BYTES
         }
 
-    def next_round(self) -> list[Fetched]:
+    def next_round(self) -> list[list[Fetched]]:
         """Two runs from each partition: one of each kind."""
-        return [record for lanes in [*self.values()] * 2 if lanes for record in lanes.next_run()]
+        return [lanes.next_run() for lanes in [*self.values()] * 2 if lanes]
 
 
 @lru_cache(maxsize=4096)

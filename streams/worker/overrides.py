@@ -37,13 +37,15 @@ FETCH_WAIT_MS = 100
 
 
 class Message(ConsumerMessage):
-    __slots__ = ("fetched",)
+    """A run of records, under the last one's name. Faust's cost is for each message."""
 
-    def __init__(self, tp: TP, fetched: Fetched, generation: int) -> None:
-        _, offset, arrived, key, value, headers = fetched
-        record = (tp.topic, tp.partition, offset, arrived, 0, headers, key, value)
-        super().__init__(*record, checksum=None, tp=tp, generation_id=generation)
-        self.fetched = fetched
+    __slots__ = ("run",)
+
+    def __init__(self, run: list[Fetched], generation: int) -> None:
+        source, offset, arrived, key, value, headers = run[-1]
+        record = (*source, offset, arrived, 0, headers, key, value)
+        super().__init__(*record, checksum=None, tp=TP(*source), generation_id=generation)
+        self.run = run
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -124,9 +126,9 @@ class Consumer(driver.Consumer):
     async def _hand_out(self, ahead: ReadAhead, arrived: asyncio.Event) -> None:
         generation = self.app.consumer_generation_id
         while await arrived.wait():
-            while records := ahead.next_round():
-                for fetched in records:
-                    await self.callback(Message(TP(*fetched.source), fetched, generation))
+            while runs := ahead.next_round():
+                for run in runs:
+                    await self.callback(Message(run, generation))
                     # In step with the agent, so that its queue stays short.
                     await asyncio.sleep(0)
             arrived.clear()

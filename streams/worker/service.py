@@ -28,6 +28,7 @@ from turnfold.streams.worker.overrides import App, Consumer, Message
 from turnfold.streams.worker.replicas import Replica, restore
 from turnfold.streams.worker.tables import ChangelogTables, Replicas
 from turnfold.workers.effects import Effects
+from turnfold.workers.hosting import Hosting
 from turnfold.workers.owner import Owner
 
 CHECKPOINT_SECONDS = 1.0
@@ -43,11 +44,14 @@ class Service:
         self._outbox = Outbox(self._produce)
         self._tables = ChangelogTables(address, partitions, self._outbox)
         self._contexts = Contexts(address.topic("contexts"), partitions, self._tables, self._outbox)
-        self._owner = Owner(self._tables, self._contexts.publish, effects)
-        self._owner.on_unload = self._contexts.unload
-        self._owner.send = self._log_event
-        self._owner.owns = self._tables.holds
-        self._owner.has_waiting = self._has_waiting
+        hosting = Hosting(
+            publish=self._contexts.publish,
+            send=self._log_event,
+            has_waiting=self._has_waiting,
+            owns=self._tables.holds,
+            unloaded=self._contexts.unload,
+        )
+        self._owner = Owner(self._tables, hosting, effects)
         self._ahead = ReadAhead({}, partitions)
         self._intake: Intake | None = None
         self._serving: asyncio.Task[None] | None = None
@@ -76,7 +80,8 @@ class Service:
     async def agent(self, stream: StreamT[bytes]) -> None:
         async for event in stream.events():
             try:
-                await self._take(cast(Message, event.message).fetched)
+                for record in cast(Message, event.message).run:
+                    await self._take(record)
             except Exception as error:
                 halt("a record could not be handled", error)
 

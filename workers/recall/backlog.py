@@ -7,9 +7,8 @@ import logging
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
 from turnfold.core.history import History
@@ -24,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # How long a step gives way to queries. Under constant queries the backlog still moves.
 _COURTESY = 0.05
+# And how long after one, while its result is published and read under the same interpreter lock.
+_DELIVERY = 0.008
 # Vectors get one step in this many even while terms wait, so that a flood can't starve them.
 _STEPS_TO_A_SHARE = 8
 
@@ -40,6 +41,7 @@ class Backlog:
         self._vectors = {(model, urgent): Queue() for urgent in (True, False) for model in models}
         self._awaited: dict[Key, Lane] = {}
         self._queries = 0
+        self._quiet_until = 0.0
         self._passed_over = 0
         self._closed = False
         self._thread = threading.Thread(target=self._run, name="turnfold-index", daemon=True)
@@ -95,16 +97,15 @@ class Backlog:
                 if (source := lane.source) and source.model
             )
 
-    @contextmanager
-    def giving_way(self) -> Iterator[None]:
+    def begin_query(self) -> None:
         with self._changed:
             self._queries += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._queries -= 1
-                self._changed.notify()
+
+    def end_query(self) -> None:
+        with self._changed:
+            self._queries -= 1
+            self._quiet_until = time.monotonic() + _DELIVERY
+            self._changed.notify()
 
     def give_way(self) -> None:
         """For work outside the backlog, which must not slow what live turns need."""
@@ -142,6 +143,8 @@ class Backlog:
         """False once closed. Waiters are told outside the lock: their callbacks take others."""
         with self._changed:
             self._changed.wait_for(lambda: not self._queries or self._closed, _COURTESY)
+            quiet = self._quiet_until - time.monotonic()
+            self._changed.wait_for(lambda: self._awaited or self._closed, quiet)
             closed, done, (queue, model) = self._closed, self._settled(), self._next_queue()
             lane = queue.popitem(last=False)[1] if queue and not closed else None
             if not (closed or done or lane):

@@ -109,10 +109,10 @@ class EdgeStore:
         )
 
     def matching(
-        self, terms: Mapping[int, float], where: Where, corpus: Where, limit: int
+        self, terms: Mapping[int, float], where: Where, corpus: Where | None, limit: int
     ) -> list[Hit]:
         query = q.Query.Nearest(_sparse(terms), using=TERMS)
-        params = q.SearchParams(idf=q.IdfParams(corpus=_filter(corpus)))
+        params = q.SearchParams(idf=q.IdfParams(corpus=_filter(corpus))) if corpus else None
         return self._hits(q.QueryRequest(limit, query=query, filter=_filter(where), params=params))
 
     def close(self, *, failed: bool = False) -> None:

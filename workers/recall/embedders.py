@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from fastembed import TextEmbedding
     from openai import OpenAI
 
+# In 8 bits: nearly twice as fast, and recalls as well. Its vectors are close enough to those of
+# the full weights for one index to hold both.
+_DEFAULT_WEIGHTS = "onnx/model_quantized.onnx"
+
 _registering = threading.Lock()
 
 
@@ -50,7 +54,9 @@ class LocalEmbedder:
             known = {model["model"].lower() for model in TextEmbedding.list_supported_models()}
             if self.name == DEFAULT_EMBEDDER and self.name.lower() not in known:
                 source = ModelSource(hf=self.name)
-                TextEmbedding.add_custom_model(self.name, PoolingType.MEAN, True, source, dim=384)
+                TextEmbedding.add_custom_model(
+                    self.name, PoolingType.MEAN, True, source, dim=384, model_file=_DEFAULT_WEIGHTS
+                )
             elif self.name.lower() not in known:
                 raise TurnfoldError(
                     f"{self.name} is not one of fastembed's models, nor of the form openai:MODEL"
@@ -59,7 +65,8 @@ class LocalEmbedder:
         self._model = TextEmbedding(self.name, str(folder), threads=1, lazy_load=True)
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        # One at a time: on a CPU, padding a batch costs more than batching saves.
+        # One at a time: on a CPU, padding a batch costs more than batching saves, and with 8-bit
+        # weights a text's vector would depend on the others in its batch.
         return [vector.tolist() for vector in self._model.embed(list(texts), batch_size=1)]
 
 

@@ -122,13 +122,18 @@ class Index:
     def matching(self, terms: Mapping[int, float], before: int, limit: int) -> Scores:
         """IDF comes from the latest turns searched, so neither later turns nor other
         conversations change a score."""
-        if not terms or before <= 1:
+        if not (terms and limit) or before <= 1:
             return {}
         last = (before - 1) // SHELF
         shelves = list(map(self._shelf, range(max(0, last - _CORPUS_SHELVES + 1), last + 1)))
         where = Where("scope", [self._scope], range(1, before))
         corpus = Where("shelf", shelves, range(1, before))
         return _scores(self._store.matching(terms, where, corpus, limit))
+
+    def holding(self, term: int, before: int, limit: int) -> list[Spot]:
+        """The best pieces that hold one term. No IDF changes their order, so none is worked out."""
+        where = Where("scope", [self._scope], range(1, before))
+        return list(_scores(self._store.matching({term: 1}, where, None, limit)))
 
     def nearest(self, space: str, vector: Vector, before: int, limit: int) -> Scores:
         last = before // SHELF

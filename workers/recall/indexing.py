@@ -64,8 +64,11 @@ class Indexer:
     texts: Texts
     traits: TraitCache
 
-    def add_terms(self, lane: Lane) -> int:
-        """One step, after erasing whatever is forgotten or stale. Returns the turns left."""
+    def add_terms(self, lane: Lane, needed: int | None = None) -> int:
+        """One step, after erasing whatever is forgotten or stale. Returns the turns left.
+
+        A search names the last turn that it needs, and leaves any later ones to the backlog.
+        """
         with lane.lock, self.connection.use() as store:
             index = Index(store, lane.key, self.traits)
             # In this order, a source is never older than the last forget that is carried out.
@@ -77,14 +80,15 @@ class Indexer:
                 return 0
             history = source.history
             stamp = _checked(index, source)
-            if (last := min(history.turns, stamp.indexed + _TURNS_TO_A_STEP)) > stamp.indexed:
+            end = history.turns if needed is None else min(needed, history.turns)
+            if (last := min(end, stamp.indexed + _TURNS_TO_A_STEP)) > stamp.indexed:
                 pieces = self._pieces(source, stamp.indexed + 1, last)
                 while batch := list(islice(pieces, _PIECES_TO_A_WRITE)):
                     index.add(batch)
                 stamp = stamp._replace(basis=_basis(source, last), indexed=last)
                 index.set_stamp(stamp)
             lane.stamp = stamp
-            return history.turns - last
+            return end - last
 
     def add_vectors(self, lane: Lane, model: Model) -> None:
         """One step, for turns that have their terms. Other models' vectors stay beside these."""

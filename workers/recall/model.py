@@ -3,25 +3,30 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from hashlib import sha256
+from operator import itemgetter
 
 from cachetools import FIFOCache
 
 from turnfold.schemas.errors import TurnfoldError, Unavailable
+from turnfold.workers.futures import then
 from turnfold.workers.recall.embedders import Embedder
 from turnfold.workers.recall.outage import Outage
 from turnfold.workers.recall.store import Vector
 
 
 class Model:
-    def __init__(self, embedder: Embedder, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, embedder: Embedder, pool: ThreadPoolExecutor, on_change: Callable[[], None]
+    ) -> None:
         self.name, self.batch = embedder.name, embedder.batch
         self.outage = Outage("the embedding model")
         self.size = 0
         self.space = ""
         """The index's name for this model's vectors. Empty until it has loaded."""
         self._embedder = embedder
+        self._pool = pool
         self._on_change = on_change
         self._closed = threading.Event()
         self._loader = threading.Thread(target=self._load, name="turnfold-model", daemon=True)
@@ -53,6 +58,12 @@ class Model:
         if mine:
             self._fill(mine)
         return [vectors[text].result() for text in texts]
+
+    def begin(self, text: str) -> Future[Vector]:
+        """The same without waiting."""
+        with self._lock:
+            known = self._recent.get(text)
+        return known or then(self._pool.submit(self.embed, [text]), itemgetter(0))
 
     def clear(self) -> None:
         with self._lock:

@@ -2,13 +2,13 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeAlias
+from typing import NamedTuple
 
 from turnfold.core.history import History
-from turnfold.core.recall.asks import Ask
+from turnfold.core.recall.asks import Ask, asked_text, searched_before
 from turnfold.core.recall.gate import LOOP_SHARE, Intent, allowance, bears_on, intent
 from turnfold.core.recall.ranking import (
     MEANING,
@@ -35,19 +35,11 @@ from turnfold.core.recall.speakers import (
     without_names,
 )
 from turnfold.core.text.dates import DAY, named_period
-from turnfold.core.text.redaction import redact
 from turnfold.core.text.terms import query_weights, term_hash, terms
-from turnfold.schemas.codec import well_formed
 from turnfold.schemas.history import Passage
-from turnfold.workers.recall.index import Index
-from turnfold.workers.recall.store import Vector
+from turnfold.workers.recall.lookup import Lookup
 from turnfold.workers.recall.texts import Texts
 
-Meaning: TypeAlias = tuple[str, Vector] | None
-"""The space and the vector, or None when there is no model to ask."""
-
-# Of a long message the start and the end are searched for, since that is where people ask.
-_ASKED_CHARACTERS = 1_400
 _NAMED_TURNS = 24
 _FEW_HITS = 24
 _MOST_HITS = 400
@@ -69,15 +61,18 @@ class _Query:
     intent: Intent
 
 
+class _Matches(NamedTuple):
+    scores: Scores
+    before: int
+    depth: int
+
+
 @dataclass(frozen=True, slots=True)
 class Search:
     history: History
     ask: Ask
-    index: Callable[[], Index]
-    """Its first call brings the index up to date, which is best done while the model runs."""
+    lookup: Lookup
     texts: Texts
-    embed: Callable[[str], Callable[[], Meaning]]
-    """Starts the model, and gives a function that waits for it."""
 
     def recall(self) -> list[Passage]:
         """The gate decides how much of the room to use."""
@@ -86,14 +81,17 @@ class Search:
             return self._revisit(query)
         if not (query.terms or query.intent is Intent.RECOLLECTION):
             return []
-        meaning = self.embed(query.text)
+        self.lookup.start(query.text)
         folded = min(ask.shown_from, self._before)
         if ask.in_loop:
-            hits, _ = self._hits(query, meaning, folded, _FEW_HITS)
+            hits, _ = self._hits(self._matches(query, folded, _FEW_HITS))
             return self._quotes(*self._ranked(query, hits, folded), int(ask.tokens * LOOP_SHARE))
         room = allowance(query.intent, ask.tokens)
+        # Terms are matched while the model runs, even if the gate may leave these unused.
+        depth = min(max(room // _TOKENS_TO_A_HIT, _FEW_HITS), _MOST_HITS)
+        deep = self._matches(query, self._before, depth * (query.intent >= Intent.QUESTION))
         if query.intent is not Intent.RECOLLECTION:
-            hits, cosines = self._hits(query, meaning, folded, _FEW_HITS)
+            hits, cosines = self._hits(self._matches(query, folded, _FEW_HITS))
             asked = set(query.terms)
             related = {
                 spot: hits[spot]
@@ -103,27 +101,26 @@ class Search:
             if not related:
                 return []
             if query.intent < Intent.QUESTION:
-                known = self.index().traits(related)
+                known = self.lookup.index.traits(related)
                 order = rank(related, related, known, query.favoured, query.period, folded)
                 return self._quotes(order, known, room)
-        depth = min(max(room // _TOKENS_TO_A_HIT, _FEW_HITS), _MOST_HITS)
-        hits, _ = self._hits(query, meaning, self._before, depth)
+        hits, _ = self._hits(deep)
         return self._quotes(*self._ranked(query, hits, self._before), room)
 
     def best(self, limit: int) -> list[Passage]:
         """The best matches themselves, with no gate and no neighbours."""
         query = self._query()
-        depth = max(2 * limit, _FEW_HITS)
-        hits, _ = self._hits(query, self.embed(query.text), self._before, depth)
-        known = self.index().traits(hits)
+        self.lookup.start(query.text)
+        hits, _ = self._hits(self._matches(query, self._before, max(2 * limit, _FEW_HITS)))
+        known = self.lookup.index.traits(hits)
         order = rank(hits, hits, known, query.favoured, query.period, self._before)
         return list(map(self._quote, order[:limit]))
 
     def _revisit(self, query: _Query) -> list[Passage]:
         """The best pieces that hold a path or an id which no turn in the request does."""
-        ask, index, lacking = self.ask, self.index(), set[Spot]()
+        ask, index, lacking = self.ask, self.lookup.index, set[Spot]()
         for term in named_in(query.text):
-            hits = index.matching({term_hash(term): 1}, ask.turn, _COMMON)
+            hits = index.holding(term_hash(term), ask.turn, _COMMON)
             if len(hits) < _COMMON and max(hits, default=0) < ask.shown_from * TURN:
                 lacking.update(hits)
         if not lacking:
@@ -137,14 +134,11 @@ class Search:
 
     @property
     def _before(self) -> int:
-        end = self.history.turns + 1
-        return end if self.ask.in_loop else min(self.ask.turn, end)
+        return searched_before(self.history, self.ask)
 
     def _query(self) -> _Query:
         ask, history, before = self.ask, self.history, self._before
-        text = redact(well_formed(ask.text), ask.patterns)
-        if len(text) > _ASKED_CHARACTERS and not ask.in_loop:
-            text = f"{text[: _ASKED_CHARACTERS // 2]}\n{text[-_ASKED_CHARACTERS // 2 :]}"
+        text = asked_text(ask)
         if ask.in_loop:
             return _Query(text, terms(text), {}, range(0), Intent.REQUEST)
         latest = list(
@@ -169,8 +163,8 @@ class Search:
         """A name that only one side greets is the other's, whatever `name` their turns carry."""
         names = {}
         for word in words:
-            hits = self.index().matching({term_hash(address_term(word)): 1}, self._before, 10)
-            said = Counter(each.speaker for each in self.index().traits(hits).values())
+            hits = self.lookup.index.holding(term_hash(address_term(word)), self._before, 10)
+            said = Counter(each.speaker for each in self.lookup.index.traits(hits).values())
             for speaker, other in (one, another), (another, one):
                 if said[other] >= max(2, 4 * said[speaker]):
                     names[word.casefold()] = speaker
@@ -184,12 +178,14 @@ class Search:
         )
         return numbers[first:last]
 
-    def _hits(
-        self, query: _Query, meaning: Callable[[], Meaning], before: int, depth: int
-    ) -> tuple[Scores, Scores]:
+    def _matches(self, query: _Query, before: int, depth: int) -> _Matches:
+        found = self.lookup.index.matching(query_weights(query.terms), before, depth)
+        return _Matches(found, before, depth)
+
+    def _hits(self, by_terms: _Matches) -> tuple[Scores, Scores]:
         """The fused hits, best first, and the cosines of those that were found by meaning."""
-        matches = self.index().matching(query_weights(query.terms), before, depth)
-        cosines = self.index().nearest(*meant, before, depth) if (meant := meaning()) else {}
+        matches, before, depth = by_terms
+        cosines = self.lookup.nearest(before, depth)
         floor = min(matches.values()) if len(matches) == depth else 0
         hits = fuse(
             (TERMS, standardised(matches, floor)),
@@ -202,7 +198,7 @@ class Search:
     ) -> tuple[list[Spot], dict[Spot, Traits]]:
         sample = query.period[:: len(query.period) // _MOST_HITS + 1]
         scores = self._live(spread(hits, sample), before)
-        known = self.index().traits(scores)
+        known = self.lookup.index.traits(scores)
         return rank(hits, scores, known, query.favoured, query.period, before), known
 
     def _live(self, scores: Scores, before: int) -> Scores:

@@ -61,9 +61,9 @@ class ServerStore:
         )
 
     def matching(
-        self, terms: Mapping[int, float], where: Where, corpus: Where, limit: int
+        self, terms: Mapping[int, float], where: Where, corpus: Where | None, limit: int
     ) -> list[Hit]:
-        params = q.SearchParams(idf=q.IdfCorpusParams(corpus=_filter(corpus)))
+        params = q.SearchParams(idf=q.IdfCorpusParams(corpus=_filter(corpus))) if corpus else None
         return self._hits(
             _sparse(terms), TERMS, query_filter=_filter(where), search_params=params, limit=limit
         )

@@ -51,8 +51,8 @@ class Store(Protocol):
         """Exactly the closest points by cosine, best first."""
 
     def matching(
-        self, terms: Mapping[int, float], where: Where, corpus: Where, limit: int
+        self, terms: Mapping[int, float], where: Where, corpus: Where | None, limit: int
     ) -> list[Hit]:
-        """The best points by BM25, with each term's IDF taken from the corpus."""
+        """The best points by BM25, with each term's IDF taken from the corpus, or else from all."""
 
     def close(self, *, failed: bool = False) -> None: ...

@@ -15,7 +15,7 @@ FAULTS = """
 from turnfold.streams.worker.overrides import Consumer
 from turnfold.workers.owner import Owner
 
-apply, feed, dropped = Owner.apply, Consumer.feed, set()
+apply, feed = Owner.apply, Consumer.feed
 
 def explode(self, event, *rest):
     if "EXPLODE" in repr(event):
@@ -25,9 +25,8 @@ def explode(self, event, *rest):
 async def leak(self, ahead):
     deliver = self.callback
     async def lossy(message):
-        place = (message.tp, message.offset)
-        if b"DROP ONCE" in (message.value or b"") and place not in dropped:
-            return dropped.add(place)
+        if any(b"DROP IT" in (record.value or b"") for record in message.run):
+            return print("a message was lost", flush=True)
         await deliver(message)
     self.callback = lossy
     await feed(self, ahead)
@@ -152,8 +151,10 @@ def test_an_event_that_raises_is_rejected_whole_and_its_text_is_not_logged(wire)
 
 
 def test_a_record_lost_on_its_way_to_the_agent_is_taken_all_the_same(wire):
-    for number, text in enumerate(["One.", "DROP ONCE", "Three."], 1):
-        last = wire.send(turn("gap", number, text))
+    wire.send(turn("gap", 1))
+    wire.send(turn("gap", 2, "DROP IT"))
+    wait_until(lambda: any("a message was lost" in each.log for each in wire.cluster.workers))
+    last = wire.send(turn("gap", 3))
     assert wire.ids("gap", last.offset()) == ["t1", "t2", "t3"]
     assert any("Faust dropped offset" in worker.log for worker in wire.cluster.workers)
 

@@ -58,7 +58,7 @@ def test_past_its_memory_a_worker_reads_only_the_partitions_that_keep_up(monkeyp
     ahead[SOURCE].add(records(["flood"] * 3_000))
     ahead[OTHER].add(records(["quiet"], OTHER))
     assert list(ahead.with_room()) == [OTHER]
-    assert [record.source for record in ahead.next_round()].index(OTHER) == RUN
+    assert [run[0].source for run in ahead.next_round()].index(OTHER) == 1
 
 
 @given(st.lists(st.lists(st.tuples(st.sampled_from("aaaabcd"), st.booleans()), max_size=30)))
