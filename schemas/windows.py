@@ -94,8 +94,8 @@ class Memory:
 class Recall:
     asked: int = 0
     """The turn that it answers."""
-    quotes: tuple[Passage, ...] = ()
-    """Best first."""
+    quotes: tuple[Passage, ...] = field(default=(), hash=False)
+    """Best first. There may be hundreds, which a cache's key has no time to hash."""
     degraded: tuple[str, ...] = ()
 
 

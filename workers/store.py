@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import get_args
 
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from turnfold.core.records import Records, decode
 from turnfold.core.state import Agenda
@@ -25,7 +25,7 @@ class Store:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._staged: dict[tuple[Table, bytes], bytes | None] = {}
-        self._passages: LRUCache[tuple[Key, int, int], Passage] = LRUCache(
+        self._passages: FIFOCache[tuple[Key, int, int], Passage] = FIFOCache(
             _CACHED_BYTES, lambda passage: len(passage.text) + _PASSAGE_BYTES
         )
         self._passages_lock = threading.Lock()
@@ -90,10 +90,10 @@ class Store:
             return self._tables.get(key, table, record)
 
     def _remember(self, place: tuple[Key, int, int], read: Callable[[], Passage]) -> Passage:
-        with self._passages_lock:
-            passage = self._passages.get(place)
-        if passage is None:
+        try:
+            return self._passages[place]
+        except KeyError:
             passage = read()
             with self._passages_lock:
                 self._passages[place] = passage
-        return passage
+            return passage

@@ -23,9 +23,8 @@ from turnfold.core.text.quotes import exceeds, pack
 from turnfold.schemas.codec import JsonObject
 from turnfold.schemas.errors import BudgetExceeded
 from turnfold.schemas.events import Basis
-from turnfold.schemas.history import Passage
 from turnfold.schemas.ledger import Ledger
-from turnfold.schemas.windows import Group, Memory, Slice, Window
+from turnfold.schemas.windows import Group, Memory, Recall, Slice, Window
 
 OPENER = "(The conversation begins.)"
 # However much is recalled, this share of the room stays with the turns just before.
@@ -122,9 +121,9 @@ def _fill(
     folded = bool(window.folded)
     step, older = recent.step_tokens, recent.older_tokens
     summaries = tokens(fit_memory(window.memory, folded, None, dialect)[0])
-    quotes = _unshown(window, window.anchors, recent)
-    plenty = exceeds(quotes, most, dialect.count)
-    recalling = most if plenty else tokens(_packed(quotes, most, dialect)[0])
+    unshown = _unshown(window, window.anchors, recent)
+    plenty = exceeds(unshown.quotes, most, dialect.count)
+    recalling = most if plenty else tokens(_packed(unshown, most, dialect)[0])
     callers = [claim(slice, ruled) for slice in slices]
     wanted = tokens(window.anchors) + recalling + summaries + step + older
     short = wanted + sum(each.want for each in callers) + opener * (not folded) > free
@@ -171,7 +170,7 @@ def _fill(
             lost = {slice.name: len(slice.items) for slice in slices}
             return _Filled((), bare, 0, {}, lost, (), (), alone)
     if not short:
-        recall, recalled = _packed(quotes, most, dialect)
+        recall, recalled = _packed(unshown, most, dialect)
     else:
         recall, recalled = _packed(_unshown(window, anchors, shown), grants["recall"], dialect)
         if not memory:
@@ -210,7 +209,7 @@ def _fit_anchors(anchors: Groups, grant: int, dialect: Dialect) -> Groups:
     return tuple(kept)
 
 
-def _unshown(window: Window, anchors: Groups, recent: Recent) -> tuple[Passage, ...]:
+def _unshown(window: Window, anchors: Groups, recent: Recent) -> Recall:
     """The quotes of turns that the request does not already show."""
     quotes = window.recall.quotes
     if quotes:
@@ -218,14 +217,12 @@ def _unshown(window: Window, anchors: Groups, recent: Recent) -> tuple[Passage, 
         shown += [(each.first, each.last) for each in window.system + anchors if not each.edits]
         for first, last in shown:
             quotes = tuple([quote for quote in quotes if not first <= quote.turn <= last])
-    return quotes
+    return Recall(window.recall.asked, quotes)
 
 
 @lru_cache(maxsize=64)
-def _packed(
-    quotes: tuple[Passage, ...], grant: int, dialect: Dialect
-) -> tuple[Groups, tuple[int, ...]]:
-    text, kept, count = pack(quotes, grant - note(".", dialect).tokens, dialect.count)
+def _packed(recall: Recall, grant: int, dialect: Dialect) -> tuple[Groups, tuple[int, ...]]:
+    text, kept, count = pack(recall.quotes, grant - note(".", dialect).tokens, dialect.count)
     if not kept:
         return (), ()
     turns = tuple(sorted({quote.turn for quote in kept if quote.turn}))

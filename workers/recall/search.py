@@ -91,13 +91,7 @@ class Search:
         depth = min(max(room // _TOKENS_TO_A_HIT, _FEW_HITS), _MOST_HITS)
         deep = self._matches(query, self._before, depth * (query.intent >= Intent.QUESTION))
         if query.intent is not Intent.RECOLLECTION:
-            hits, cosines = self._hits(self._matches(query, folded, _FEW_HITS))
-            asked = set(query.terms)
-            related = {
-                spot: hits[spot]
-                for spot in islice(hits, _JUDGED)
-                if bears_on(query.intent, asked, self._terms(spot), cosines.get(spot, 0))
-            }
+            related = self._related(query, self._matches(query, folded, _FEW_HITS))
             if not related:
                 return []
             if query.intent < Intent.QUESTION:
@@ -115,6 +109,16 @@ class Search:
         known = self.lookup.index.traits(hits)
         order = rank(hits, hits, known, query.favoured, query.period, self._before)
         return list(map(self._quote, order[:limit]))
+
+    def _related(self, query: _Query, by_terms: _Matches) -> Scores:
+        """Those of the best hits that bear on the query."""
+        hits, cosines = self._hits(by_terms)
+        asked, related = set(query.terms), {}
+        for spot in islice(hits, _JUDGED):
+            found = set(terms(self._quote(spot).text) if spot in by_terms.scores else ())
+            if bears_on(query.intent, asked, found, cosines.get(spot, 0)):
+                related[spot] = hits[spot]
+        return related
 
     def _revisit(self, query: _Query) -> list[Passage]:
         """The best pieces that hold a path or an id which no turn in the request does."""
@@ -223,6 +227,3 @@ class Search:
     def _quote(self, spot: Spot) -> Passage:
         turn, piece = divmod(spot, TURN)
         return self.texts.quotes(self.history, turn, self.ask.patterns)[piece]
-
-    def _terms(self, spot: Spot) -> set[str]:
-        return set(terms(self._quote(spot).text))
