@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,10 @@ from turnfold.cli.export import send_export
 from turnfold.cli.terminal import print_json, printable, progress, warn
 from turnfold.schemas.errors import InvalidMessage, Unavailable
 from turnfold.workers.options import DEFAULT_EMBEDDER
+
+if TYPE_CHECKING:
+    from turnfold.client.conversation import Conversation
+    from turnfold.client.turnfold import Turnfold
 
 
 def send(
@@ -59,12 +63,12 @@ def send(
         chat = client.conversation(name, tenant=tenant, **settings)
         # Sending needs only the log. It takes a worker to say which turns were new.
         with suppress(Unavailable):
-            before = len(chat.export())
+            before = _turns(client, chat)
         with progress("Sending", sent) as advance:
             load(chat, transcript, advance)
         if before is not None:
             with suppress(Unavailable):
-                added = len(chat.export()) - before
+                added = _turns(client, chat) - before
         if is_folder(url):
             with progress("Summarising and indexing"):
                 chat.settle()
@@ -76,3 +80,9 @@ def send(
     else:
         news = "" if added is None else f", {added:,} of them new"
         typer.echo(f"Sent {sent:,} turn{'s' * (sent != 1)} to {printable(name)}{news}.")
+
+
+def _turns(client: "Turnfold", chat: "Conversation") -> int:
+    from turnfold.ops.fleet import Fleet
+
+    return Fleet(client.line).named(chat.key).outline().turns

@@ -82,6 +82,9 @@ class Records:
         return None if data is None else decode_entry(data)
 
     def write_entry(self, kind: Kind, number: int, entry: Entry) -> Change:
+        if kind == "turn":
+            # Summaries and the index are about to read it, and need not decode it again.
+            self.remember((self.key, self.epoch, number), lambda: passage(_turn(entry)))
         return Change("transcript", self.record(kind, number), encode_entry(entry))
 
     def numbered(self, id: str) -> int | None:
@@ -106,13 +109,16 @@ class Records:
         return entry
 
     def turn(self, number: int) -> Turn:
-        entry = self.turn_entry(number)
-        event = entry.event
-        assert isinstance(event, TurnEvent) and event.format is not None
-        return Turn(number, event.id, entry.time, event.format, event.message)
+        return _turn(self.turn_entry(number))
 
     def passage(self, number: int) -> Passage:
         return self.remember((self.key, self.epoch, number), lambda: passage(self.turn(number)))
 
     def history(self, window: Window) -> History:
         return History(self.key, self.epoch, window.turns, window.rewound, self.turn, self.passage)
+
+
+def _turn(entry: Entry) -> Turn:
+    event = entry.event
+    assert isinstance(event, TurnEvent) and event.format is not None
+    return Turn(entry.turn, event.id, entry.time, event.format, event.message)

@@ -246,12 +246,15 @@ class Owner:
         if job is not None:
             history = held.records.history(state.window)
             self._run(held, "summary", self._effects.summarise(job, state, history))
-        if timed or not self._host.has_waiting(key):
-            for search in held.recalling.start(state, held.records, held.running, self._effects):
-                self._run(held, *search)
-        else:
+        if waiting := self._host.has_waiting(key):
             # The next turn would make this one's recall stale, and turns index faster together.
             self._timers.ring_by(key, now + _POSTPONED)
+        else:
+            for search in held.recalling.search(state, held.records, held.running, self._effects):
+                self._run(held, *search)
+        # After the searches, so that the backlog finds them ahead of it.
+        if timed or not waiting:
+            held.recalling.index(state, held.records, self._effects)
 
     def _run(self, held: _Held, name: str, effect: Future[Any]) -> None:
         def deliver(ended: Future[Any]) -> None:

@@ -20,12 +20,11 @@ class Recalling:
     asked_again: int = 0
     revisited: int = 0
 
-    def start(
+    def search(
         self, state: State, records: Records, running: Container[str], effects: Effects
     ) -> Iterator[tuple[str, Future[Any]]]:
         """Each search that it starts, under a name that is `running` until its result is in."""
-        window, profile = state.window, rules(state.window.settings).profile
-        history = records.history(window)
+        window, history = state.window, records.history(state.window)
         if window.asked != window.recall.asked and "recall" not in running:
             yield "recall", effects.recall(recall_ask(window, history), state, records)
         elif window.recall.degraded and self.asked_again != window.asked:
@@ -39,8 +38,10 @@ class Recalling:
             self.revisited = window.turns
             yield "revisit", effects.revisit(step, state, history)
 
-        # Last, so that the backlog finds the searches ahead of it.
+    def index(self, state: State, records: Records, effects: Effects) -> None:
+        window, profile = state.window, rules(state.window.settings).profile
         reach = (window.turns, max(window.folded, window.planned))
         if reach != self.indexed and profile.recall.enabled:
-            self.indexed, embedder = reach, state.generation.embedder
-            effects.recaller.update(history, reach[1], profile.privacy.patterns, embedder)
+            self.indexed, history = reach, records.history(window)
+            patterns, embedder = profile.privacy.patterns, state.generation.embedder
+            effects.recaller.update(history, reach[1], patterns, embedder)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from turnfold.core.budget.calibration import learn
 from turnfold.core.budget.compose import compose
@@ -98,7 +99,7 @@ def _append(window: Window, event: TurnEvent, arrived: float, *, eager: bool) ->
     correction = _corrected_by(window, event) if event.usage else window.correction
     at = event.at.timestamp() if event.at else arrived
     turn = Turn(window.turns + 1, event.id, at, event.format or dialect.format, event.message)
-    recent = add_turn(window.recent, turn, dialect, output_limit(window))
+    recent = add_turn(window.recent, turn, dialect, partial(output_limit, window))
     group, system = recent[-1], window.system
     if group.kind == "system" and len(recent) == 1 and not window.folded:
         system, recent = (*system, group), ()

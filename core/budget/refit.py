@@ -57,7 +57,7 @@ def _from_history(window: Window, history: History) -> Window:
         """The turns can't join a group from `before`, and won't reuse its call ids."""
         built = (*before, Group("note", (), 0))
         for number in numbers:
-            built = add_turn(built, history.turn(number), ruled.dialect, limit)
+            built = add_turn(built, history.turn(number), ruled.dialect, lambda: limit)
         return built[len(before) + 1 :]
 
     older = list(islice(history.numbers(first + 1, start - 1), _OPENING_TURNS))

@@ -1,5 +1,6 @@
 """A turn as pieces that a dialect accepts, before it is known which group they join."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from turnfold.core.rendering.assembly import Piece
@@ -23,16 +24,17 @@ class Arrival:
     """What has been done to it that comparing the JSON would not show."""
 
 
-def arrive(turn: Turn, dialect: Dialect, output_limit: int) -> Arrival:
+def arrive(turn: Turn, dialect: Dialect, output_limit: Callable[[], int]) -> Arrival:
     message, damaged = read_clean(turn.message, turn.format)
     edit: Edit | None = "repaired" if damaged else None
     within, parts = admit(message, turn.format == dialect.format, dialect)
     pieces, results = [], 0
     rest = len(message.results) if message.role == "tool" else 0
     beside = within if message.role != "tool" else beside_results(within, dialect)
+    limit = output_limit() if message.results else 0
     for part in parts:
         if isinstance(part, ToolResult):
-            shown, tokens = within_limit(part, output_limit, ref(turn.number, results), dialect)
+            shown, tokens = within_limit(part, limit, ref(turn.number, results), dialect)
             pieces.append(Piece(shown, within, turn.number, results, tokens))
             edit, results = edit if shown is part else "excerpted", results + 1
         else:

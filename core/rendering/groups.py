@@ -1,5 +1,6 @@
 """Turns into groups. Whatever a history holds, every run of its groups is valid to send."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from operator import itemgetter
@@ -31,9 +32,12 @@ _turn = itemgetter(0)
 
 
 def add_turn(
-    recent: tuple[Group, ...], turn: Turn, dialect: Dialect, output_limit: int
+    recent: tuple[Group, ...], turn: Turn, dialect: Dialect, output_limit: Callable[[], int]
 ) -> tuple[Group, ...]:
-    """The groups with one more, or with the turn joined to the last."""
+    """The groups with one more, or with the turn joined to the last.
+
+    The limit takes a pass over the window, so it is asked for only if the turn has results.
+    """
     arrival = arrive(turn, dialect, output_limit)
     role, group = arrival.message.role, None
     step = recent[-1] if recent and recent[-1].kind == "assistant" else None

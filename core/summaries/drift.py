@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
-from turnfold.core.summaries.extractive import summarise
+from turnfold.core.summaries.extractive import summary_of
 from turnfold.core.summaries.salience import read
 from turnfold.core.text.counting import slices
 from turnfold.core.text.dates import day_of
@@ -97,10 +98,11 @@ def _gravity(term: str, kind: Kind) -> float:
 
 def _loss(written: "_Text", source: SummaryRequest) -> tuple[float, tuple[str, ...]]:
     """The extractive summary shows what fits. Any other terms of the source do as well as its."""
-    known = read(source).mentions
+    reading = read(source)
+    known = reading.mentions
     achievable, kept = (
         {term for term, mention in known.items() if text.has(term, mention.kind, exactly=True)}
-        for text in (_Text(summarise(source)), written)
+        for text in (_Text(summary_of(reading, source.max_tokens)), written)
     )
     ranked = sorted(known.items(), key=lambda item: -item[1].weight)
     worst, lost = 0.0, []
@@ -123,16 +125,16 @@ class _Text:
 
     def __init__(self, text: str) -> None:
         self._text = text.lower()
-        self._atoms: set[str] = set()
-        self._figures: set[Decimal] = set()
-        squashed = []
-        for piece in slices(self._text):
-            self._atoms.update(_ATOM.findall(piece))
-            self._figures.update(
-                f for found in set(_FIGURE.findall(piece)) for f in _values(*found)
-            )
-            squashed.append(_PUNCTUATION.sub("", piece))
-        self._squashed = "".join(squashed)
+        self._atoms = {atom for piece in slices(self._text) for atom in _ATOM.findall(piece)}
+
+    @cached_property
+    def _figures(self) -> set[Decimal]:
+        found = {figure for piece in slices(self._text) for figure in _FIGURE.findall(piece)}
+        return {value for figure in found for value in _values(*figure)}
+
+    @cached_property
+    def _squashed(self) -> str:
+        return "".join(_PUNCTUATION.sub("", piece) for piece in slices(self._text))
 
     def has(self, term: str, kind: Kind, exactly: bool = False) -> bool:
         """Unless `exactly`, a term may also be put together from parts that occur."""

@@ -30,9 +30,11 @@ _STATEMENT_SHARE = (0.2, 0.85)
 
 def summarise(request: SummaryRequest) -> str:
     """The same request always gives the same text, within `max_tokens`. Small talk gives none."""
-    reading = read(request)
+    return summary_of(read(request), request.max_tokens)
+
+
+def summary_of(reading: Reading, room: int) -> str:
     draft = _Draft(reading)
-    room = request.max_tokens
     least, most = _STATEMENT_SHARE
     wanted = sum(_guess(m.text) for m in reading.mentions.values() if m.kind in ("code", "symbol"))
     draft.add_statements(draft.current, int(room * max(least, most - wanted / max(room, 1))))

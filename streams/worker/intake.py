@@ -71,7 +71,6 @@ class Intake:
             self._handle(record, progress)
         if record.source.topic == self._turns:
             self._answers.advance(record.source.partition, record.conversation)
-            instruments.lags[record.source.partition] = progress.lanes.lag
 
     def bookmarks(self) -> dict[TopicPartition, Bookmark]:
         """Never past a record that others overtook, an unfinished payload or an open query."""
@@ -80,6 +79,8 @@ class Intake:
         for source, progress in self._progress.items():
             progress.chunks.expire(time.monotonic())
             settled = progress.lanes.settled
+            if source.topic == self._turns:
+                instruments.lags[source.partition] = progress.lanes.lag
             unanswered = [] if source.topic == self._turns else self._answers.open(source.partition)
             handled = min([max(progress.handled, settled), *unanswered])
             unfinished = [] if progress.chunks.oldest is None else [progress.chunks.oldest]

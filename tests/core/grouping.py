@@ -15,7 +15,7 @@ def grouped(messages, format="openai-chat", model=None, *, to=None, limit=10**6)
     groups = ()
     for number, message in enumerate(messages, 1):
         groups = add_turn(
-            groups, turn(message, format, number), dialect(to or format, model), limit
+            groups, turn(message, format, number), dialect(to or format, model), lambda: limit
         )
     return groups
 

@@ -40,7 +40,7 @@ def test_a_damaged_history_is_valid_after_every_turn_and_from_every_cut(seed, fo
     messages = history(seed, format, exchanges=4, damaged=True, large=False)
     untouched = copy.deepcopy(messages)
     for number, message in enumerate(messages, 1):
-        before, groups = groups, add_turn(groups, turn(message, format, number), spoken, 60)
+        before, groups = groups, add_turn(groups, turn(message, format, number), spoken, lambda: 60)
         assert groups[: len(groups) - 1] == before[: len(groups) - 1]
         assert_valid(groups[-chance.randint(1, 4) :], spoken)
     assert_valid(groups, spoken, stable=len(groups) // 2)
