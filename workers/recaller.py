@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +19,7 @@ from turnfold.schemas.history import Passage
 from turnfold.schemas.keys import Key
 from turnfold.schemas.windows import Recall
 from turnfold.telemetry.tracebacks import trace
+from turnfold.workers.interpreter import computing
 from turnfold.workers.options import embedder_names
 from turnfold.workers.recall.backlog import Backlog
 from turnfold.workers.recall.connection import Connection, open_store
@@ -43,7 +44,12 @@ class Recaller:
     """A call's `embedder` chooses among the models given here. Any other name gets the first."""
 
     def __init__(
-        self, connect: Callable[[], Store], own: Embedder | None, others: Sequence[Embedder] = ()
+        self,
+        connect: Callable[[], Store],
+        own: Embedder | None,
+        others: Sequence[Embedder] = (),
+        *,
+        in_process: bool = False,
     ) -> None:
         self._connection = Connection(connect)
         self._embedding = ThreadPoolExecutor(_QUERIES_AT_ONCE, "turnfold-embed")
@@ -53,7 +59,8 @@ class Recaller:
         }
         self._own = self._models[own.name] if own else None
         self._texts = Texts()
-        self._indexer = Indexer(self._connection, self._texts, TraitCache())
+        in_background = computing if in_process else nullcontext()
+        self._indexer = Indexer(self._connection, self._texts, TraitCache(), in_background)
         self._backlog: Backlog = Backlog(self._indexer, self._own, list(self._models.values()))
         self._queries = ThreadPoolExecutor(_QUERIES_AT_ONCE, "turnfold-recall")
         self._filling = ThreadPoolExecutor(1, "turnfold-fill")
@@ -71,9 +78,9 @@ class Recaller:
         """Neither the index nor a model is loaded until there is work for it."""
         connect = partial(open_store, Path(folder), qdrant_url, qdrant_api_key)
         if not isinstance(embedder, str):
-            return cls(connect, embedder)
+            return cls(connect, embedder, in_process=not qdrant_url)
         own, *others = (embedder_named(name) if name else None for name in embedder_names(embedder))
-        return cls(connect, own, list(filter(None, others)))
+        return cls(connect, own, list(filter(None, others)), in_process=not qdrant_url)
 
     def update(
         self,
@@ -227,9 +234,12 @@ class Recaller:
 
     def _catch_up(self, lane: Lane, needed: int | None = None) -> None:
         """Terms are cheap, so a query adds any that are missing rather than wait its turn."""
-        while self._indexer.add_terms(lane, needed):
+        left = self._indexer.add_terms(lane, needed)
+        while left:
             if self._closed:
                 raise Unavailable("turnfold has been closed")
+            with self._indexer.in_background:
+                left = self._indexer.add_terms(lane, needed)
 
 
 def _tried(service: Service, use: Callable[[], object]) -> Service:

@@ -18,6 +18,7 @@ from turnfold.schemas.errors import InvalidMessage
 from turnfold.schemas.history import Fact, SummaryRequest
 from turnfold.telemetry import instruments
 from turnfold.workers.daemons import DaemonLoop, DaemonThreads
+from turnfold.workers.interpreter import computing
 from turnfold.workers.summarisers import Summariser, load_summariser, prompts
 from turnfold.workers.summarisers.answers import BadAnswer, accept
 
@@ -90,9 +91,10 @@ class SummaryWriter:
         known: tuple[Fact, ...],
         raw: SummaryRequest | None,
     ) -> Written:
-        request = redact_request(request, patterns)
-        source = redact_request(raw, patterns) if raw else request
-        facts = note_facts(request.passages)
+        with computing:
+            request = redact_request(request, patterns)
+            source = redact_request(raw, patterns) if raw else request
+            facts = note_facts(request.passages)
         trouble = ""
         if self._summariser is not extractive.summarise and (request.nodes or request.passages):
             try:
@@ -103,7 +105,8 @@ class SummaryWriter:
             except Exception as error:
                 trouble = _describe(error)
                 log.warning("summariser %s: %s; the extractive one stands in", self.name, trouble)
-        text = extractive.summarise(request)
+        with computing:
+            text = extractive.summarise(request)
         news = _news(facts, known)
         return Written(text, news, EXTRACTIVE, extractive.VERSION, bool(trouble), trouble)
 

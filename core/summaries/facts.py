@@ -76,6 +76,11 @@ _INSTRUCTION = re.compile(
     rf"|(?:don't|do not) ever )(?P<order>(?:{_VERBS}) .+)"
     rf"|(?:don't |do not |only )?(?P<trailing>(?:{_VERBS}) .+),? {_STANDING}\W*$)"
 )
+# Every rule above needs one of these, and most turns have none.
+_CUE = re.compile(
+    r"(?<![a-z])(?:id|number|no\.|code|ref|name|e-?mail|phone|mobile|cell|time|call|always|never"
+    r"|ever\b|from now|forward|future)"
+)
 # Instructions on one of these subjects replace each other, however they are worded.
 _SUBJECTS = {
     "reply language": re.compile(
@@ -91,6 +96,8 @@ def note_facts(passages: Iterable[Passage]) -> list[Fact]:
     """Labelled ids, contact details and standing instructions; of each name, the newest."""
     facts: dict[str, Fact] = {}
     for passage in passages:
+        if not _CUE.search(passage.text[:MOST_READ].lower()):
+            continue
         for sentence in own_sentences(passage):
             for name, text in _facts(sentence):
                 if not _UNSURE.search(sentence) or _INSTRUCTION.match(sentence):
@@ -129,7 +136,7 @@ def _facts(sentence: str) -> Iterator[tuple[str, str]]:
         is_id = len(value) > 2 and (value.isupper() or re.search(r"[\d_]", value))
         if is_id and PLAIN_WORDS.isdisjoint(label) and label[-1] not in _NOT_IDS:
             yield " ".join([*label, "id"]), match["fact"]
-    for name, pattern in _OWN.items() if "my " in sentence.lower() else ():
+    for name, pattern in _OWN.items():
         if own := pattern.search(sentence):
             yield name, own[1]
     if _CALL_ME.match(sentence) and not _WEEKDAY.search(sentence):

@@ -4,7 +4,7 @@ import gzip
 import hashlib
 from binascii import a2b_base64
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import distribution
 from typing import TYPE_CHECKING
 
@@ -33,6 +33,7 @@ _ENCODINGS = {
 
 # tiktoken panics on a run of a million spaces, so long text goes to it in slices.
 _SLICE = 32_768
+_SHORT = 1_000
 
 
 @cache
@@ -52,10 +53,17 @@ def _load(encoding: str) -> "Encoding":
 
 def count(text: str, encoding: str = "o200k_base") -> int:
     """Control strings such as `<|endoftext|>` count as the ordinary text that they are."""
-    encode = _load(encoding).encode_ordinary
-    if len(text) <= _SLICE:
-        return len(encode(text))
-    return sum(len(encode(piece)) for piece in slices(text))
+    if len(text) <= _SHORT:
+        return _remembered(text, encoding)
+    return sum(_count(piece, encoding) for piece in slices(text))
+
+
+def _count(text: str, encoding: str) -> int:
+    return len(_load(encoding).encode_ordinary(text))
+
+
+# A turn is counted when it arrives, and again when it is indexed.
+_remembered = lru_cache(maxsize=4_096)(_count)
 
 
 def slices(text: str) -> Iterator[str]:

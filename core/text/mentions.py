@@ -1,6 +1,7 @@
 """Finds the ids, numbers and names in a text, and the words that say what it is about."""
 
 import re
+from functools import lru_cache
 from importlib.resources import files
 from itertools import takewhile
 from typing import Literal, TypeAlias
@@ -62,7 +63,12 @@ def mentions(text: str) -> dict[str, Kind]:
 
 
 def kind_of(term: str) -> Kind | None:
-    if not 2 <= len(term) <= LONGEST or term.lower() in PLAIN_WORDS:
+    return _kind(term) if 2 <= len(term) <= LONGEST else None
+
+
+@lru_cache(maxsize=4_096)
+def _kind(term: str) -> Kind | None:
+    if term.lower() in PLAIN_WORDS:
         return None
     if _DIGIT.search(term):
         if _NUMBER.fullmatch(term):

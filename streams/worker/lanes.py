@@ -21,7 +21,7 @@ from turnfold.streams.kafka.partitions import partition_of
 READ_AHEAD_BYTES = 32 << 20
 """For all of a worker's partitions. Past it, only those that have little waiting are read."""
 LITTLE_BYTES = 256 << 10
-RUN = 16
+RUN = 32
 """How many records a conversation gets at a time."""
 
 _OVERHEAD_BYTES = 400

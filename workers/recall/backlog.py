@@ -174,7 +174,8 @@ class Backlog:
             if model:
                 indexer.add_vectors(lane, model)
             else:
-                indexer.add_terms(lane)
+                with indexer.in_background:
+                    indexer.add_terms(lane)
         except Exception as error:
             overtaken = lane.forgets > forgets or lane.source is None
             # What failed is then the transcript. The conversation's next turn brings it back.
