@@ -23,7 +23,7 @@ CONVERSATIONS = 20
 
 
 def run():
-    plain, embedded = corpus.history(20_000), corpus.fresh(900)
+    plain, embedded = corpus.history(20_000), corpus.history(3_000)
     with sites.cluster() as kafka:
         committed, settled = _drain(kafka, plain, "none")
         kafka.stop()

@@ -1,6 +1,7 @@
 """A turn's cost as history grows: append, read, and the whole turn with recall, beside peers."""
 
 import asyncio
+import gc
 import time
 from contextlib import ExitStack
 
@@ -40,6 +41,8 @@ def run(sizes):
                 subjects.append(_Peer(peer, size, SMALL, timings))
         for chat in chats:
             chat.settle()
+        # A sweep of all the peers' objects takes half a second, and would land on whoever is next.
+        gc.freeze()
 
         fresh, questions = corpus.fresh(3 * ROUNDS), corpus.questions(ROUNDS)
         for n in range(ROUNDS):

@@ -22,8 +22,8 @@ from turnfold.workers.recall.store import (
 
 log = logging.getLogger(__name__)
 
-# Only a flush lets Edge shorten its write-ahead log.
-_WRITES_TO_A_FLUSH = 20_000
+# Until a flush, Edge holds a copy of each change in memory and can't shorten its write-ahead log.
+_ROWS_TO_A_FLUSH = 10_000
 # Edge writes through memory maps of sparse files, so a full disk ends the process with SIGBUS.
 LEAST_FREE = 32 << 20
 
@@ -42,7 +42,7 @@ class EdgeStore:
             raise Unavailable(f"another process is using {folder}") from None
         self._path = folder / f"v{LAYOUT}"
         self._suspect = self._path / "suspect"
-        self._writes = 0
+        self._unflushed = 0
         try:
             self._shard = self._load() or self._create()
         except BaseException:
@@ -87,11 +87,11 @@ class EdgeStore:
             q.Point(_id(id), {TERMS: _sparse(terms)} if terms else {}, payload)
             for id, terms, payload in points
         ]
-        self._update(q.UpdateOperation.upsert_points(rows))
+        self._update(q.UpdateOperation.upsert_points(rows), len(rows))
 
     def set_vectors(self, space: str, vectors: Mapping[int, Vector]) -> None:
         rows = [q.PointVectors(_id(id), {space: vector}) for id, vector in vectors.items()]
-        self._update(q.UpdateOperation.update_vectors(rows))
+        self._update(q.UpdateOperation.update_vectors(rows), len(rows))
 
     def delete(self, where: Where) -> None:
         self._update(q.UpdateOperation.delete_points_by_filter(_filter(where)))
@@ -132,11 +132,12 @@ class EdgeStore:
             self._cramped = True
             raise Unavailable(f"its disk has under {LEAST_FREE >> 20} MB free")
 
-    def _update(self, operation: q.UpdateOperation) -> None:
+    def _update(self, operation: q.UpdateOperation, rows: int = 1) -> None:
         self._check_room()
         self._shard.update(operation)
-        self._writes += 1
-        if self._writes % _WRITES_TO_A_FLUSH == 0:
+        self._unflushed += rows
+        if self._unflushed >= _ROWS_TO_A_FLUSH:
+            self._unflushed = 0
             self._shard.flush()
 
 
