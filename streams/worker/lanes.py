@@ -21,8 +21,10 @@ from turnfold.streams.kafka.partitions import partition_of
 READ_AHEAD_BYTES = 32 << 20
 """For all of a worker's partitions. Past it, only those that have little waiting are read."""
 LITTLE_BYTES = 256 << 10
-RUN = 32
+RUN = 8
 """How many records a conversation gets at a time."""
+RUNS = 4
+"""How many runs a partition gets at a time."""
 
 _OVERHEAD_BYTES = 400
 _LONGEST_KEY = 16 << 10
@@ -163,8 +165,12 @@ class ReadAhead(dict[TopicPartition, Lanes]):
         }
 
     def next_round(self) -> list[list[Fetched]]:
-        """Two runs from each partition: one of each kind."""
-        return [lanes.next_run() for lanes in [*self.values()] * 2 if lanes]
+        """Some records of each partition that has any."""
+        return [
+            [record for _ in range(RUNS) for record in lanes.next_run()]
+            for lanes in self.values()
+            if lanes
+        ]
 
 
 @lru_cache(maxsize=4096)

@@ -37,15 +37,15 @@ FETCH_WAIT_MS = 100
 
 
 class Message(ConsumerMessage):
-    """A run of records, under the last one's name. Faust's cost is for each message."""
+    """Several records of a partition, under the last one's name, as Faust's cost is by message."""
 
-    __slots__ = ("run",)
+    __slots__ = ("records",)
 
-    def __init__(self, run: list[Fetched], generation: int) -> None:
-        source, offset, arrived, key, value, headers = run[-1]
+    def __init__(self, records: list[Fetched], generation: int) -> None:
+        source, offset, arrived, key, value, headers = records[-1]
         record = (*source, offset, arrived, 0, headers, key, value)
         super().__init__(*record, checksum=None, tp=TP(*source), generation_id=generation)
-        self.run = run
+        self.records = records
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -126,9 +126,9 @@ class Consumer(driver.Consumer):
     async def _hand_out(self, ahead: ReadAhead, arrived: asyncio.Event) -> None:
         generation = self.app.consumer_generation_id
         while await arrived.wait():
-            while runs := ahead.next_round():
-                for run in runs:
-                    await self.callback(Message(run, generation))
+            while batches := ahead.next_round():
+                for records in batches:
+                    await self.callback(Message(records, generation))
                     # In step with the agent, so that its queue stays short.
                     await asyncio.sleep(0)
             arrived.clear()

@@ -80,7 +80,7 @@ class Service:
     async def agent(self, stream: StreamT[bytes]) -> None:
         async for event in stream.events():
             try:
-                for record in cast(Message, event.message).run:
+                for record in cast(Message, event.message).records:
                     await self._take(record)
             except Exception as error:
                 halt("a record could not be handled", error)

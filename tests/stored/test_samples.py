@@ -13,8 +13,9 @@ from rocksdict import Options, Rdict
 from tests.cluster import Cluster
 from tests.stored.samples import HERE, LARGE, MARK, command, read_topics, unpack
 from tests.streams.worker.wire import Wire, turn
-from tests.talk import text_of, user
+from tests.talk import chatter, text_of, user
 from turnfold import Turnfold, TurnfoldError
+from turnfold.core.recall.ranking import TURN
 from turnfold.ops.rejected import read_rejections
 from turnfold.schemas.contexts import Block, Chunked, Head
 from turnfold.schemas.events import decode_event
@@ -24,7 +25,9 @@ from turnfold.streams.kafka.chunks import Reassembler
 from turnfold.streams.kafka.topics import TABLES, TOPICS
 from turnfold.streams.worker.bookmarks import check_partitions
 from turnfold.streams.worker.replicas import Replica
+from turnfold.workers.options import DEFAULT_EMBEDDER
 from turnfold.workers.recall.edge import EdgeStore
+from turnfold.workers.recall.embedders import embedder_named
 from turnfold.workers.recall.index import Index, TraitCache
 from turnfold.workers.recall.store import LAYOUT
 
@@ -92,6 +95,18 @@ def test_the_index_is_used_as_it_is_until_its_layout_changes(tmp_path):
     (folder / f"v{LAYOUT}").rename(folder / "v99")
     with Turnfold.open(tmp_path, embedder=None) as tf:
         check_conversation(tf, NEWEST)
+
+
+@each_sample
+def test_stored_vectors_agree_with_the_default_model(sample, tmp_path):
+    embedder = embedder_named(DEFAULT_EMBEDDER)
+    embedder.fetch()
+    texts = [message["content"] for message in chatter(40, 1)]
+    with closing(EdgeStore(unpack(sample / "index.tar.xz", tmp_path / "index"))) as store:
+        index = Index(store, Key("acme", "c"), TraitCache())
+        [space] = index.stamp().embedded
+        for number, vector in enumerate(embedder.embed(texts), 2):
+            assert index.nearest(space, vector, 100, 100)[number * TURN] > 0.95
 
 
 @each_sample

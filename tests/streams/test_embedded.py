@@ -113,7 +113,7 @@ def test_the_index_stops_short_of_a_full_disk_and_is_kept(tmp_path, monkeypatch)
         embedder.seen.clear()
         with monkeypatch.context() as patch:
             patch.setattr(edge, "LEAST_FREE", 1 << 60)
-            chat.append(user("Where was note 3 filed?"))
+            chat.extend([assistant("One more to index."), user("Where was note 3 filed?")])
             chat.settle()
             assert "its disk has under" in " ".join(chat.context().degraded)
         wait_until(lambda: not chat.context(query="Where was note 4 filed?", wait=30).degraded)

@@ -4,9 +4,11 @@ import pytest
 
 from tests.cluster import wait_until
 from tests.talk import chatter, codes, text_of, user
+from tests.workers.recall.histories import Watched
 from turnfold import Turnfold
 from turnfold.core.summaries import tree
 from turnfold.core.summaries.extractive import summarise
+from turnfold.streams.sqlite import SqliteTables
 from turnfold.workers import owner
 
 
@@ -85,3 +87,21 @@ def test_conversations_beyond_the_memory_limit_are_loaded_again(tmp_path, monkey
             chat.settle()
             assert chat.export() == chatter(70) and "summary" not in codes(chat.context())
         assert len(tf.line.host._owner._held) < 3
+
+
+def test_a_user_turn_is_embedded_once_and_while_it_is_being_stored(tmp_path, monkeypatch):
+    said, write = "My password is hunter2!x, and note 3 was filed wrongly.", SqliteTables.write
+
+    def once_embedded(*arguments):
+        wait_until(lambda: embedder.seen, 30, every=0.01)
+        write(*arguments)
+
+    with Turnfold.open(tmp_path, embedder=(embedder := Watched())) as tf:
+        chat = tf.conversation("c", budget=600)
+        chat.extend(chatter(40))
+        chat.settle()
+        embedder.seen.clear()
+        monkeypatch.setattr(SqliteTables, "write", once_embedded)
+        chat.append(user(said))
+        chat.settle()
+    assert embedder.seen == [said.replace("hunter2!x", "[redacted]")]

@@ -25,7 +25,7 @@ def explode(self, event, *rest):
 async def leak(self, ahead):
     deliver = self.callback
     async def lossy(message):
-        if any(b"DROP IT" in (record.value or b"") for record in message.run):
+        if any(b"DROP IT" in (record.value or b"") for record in message.records):
             return print("a message was lost", flush=True)
         await deliver(message)
     self.callback = lossy
