@@ -79,11 +79,10 @@ class AsyncConversation:
         usage: object = None,
     ) -> Receipt:
         """Add several turns in one write. If one is invalid, none is added."""
-        if isinstance(messages, str | dict):
-            raise InvalidMessage("messages: must be a list; for one message, use append")
-        copies = [inputs.plain(message, "message") for message in messages]
-        unset = [None] * len(copies)
-        ids, times = unset if ids is None else ids, unset if times is None else times
+        given = inputs.listed(messages, "messages", "for one message, use append")
+        copies = [inputs.plain(message, "message") for message in given]
+        ids = [None] * len(copies) if ids is None else inputs.listed(ids, "ids")
+        times = [None] * len(copies) if times is None else inputs.listed(times, "times")
         if not len(ids) == len(times) == len(copies):
             raise InvalidMessage("ids, times: must have one item for each message")
         return await self._append(copies, ids, times, usage)
@@ -103,6 +102,7 @@ class AsyncConversation:
 
     async def settle(self, timeout: float = SETTLE_TIMEOUT) -> None:
         """Wait until the workers have nothing left to do now for this conversation."""
+        timeout = inputs.seconds(timeout, "timeout")
         # Absent workers are found out by a quick question, however long the work may take.
         await self._line.ask(self.key, "locate", min(timeout, self._line.timeout), text="?")
         await self._ask("settle", timeout=timeout)
@@ -118,11 +118,12 @@ class AsyncConversation:
         source: str | None = None,
     ) -> Receipt:
         """Show a text in every request, word for word, for `ttl` seconds or `turns` more turns."""
+        key = inputs.text(key, "key")
         seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
         return await self._send("pin", name=key, text=text, ttl=seconds, turns=turns, source=source)
 
     async def unpin(self, key: str) -> Receipt:
-        return await self._send("pin", name=key, text=None)
+        return await self._send("pin", name=inputs.text(key, "key"), text=None)
 
     async def put(
         self, slice: str, items: object, *, cap: int | None = None, priority: int | None = None
@@ -161,13 +162,12 @@ class AsyncConversation:
 
     async def search(self, text: str, *, limit: int = 10) -> list[Passage]:
         """The turns that best match a text, best first."""
-        return _PASSAGES.validate_python(
-            await self._ask("search", text=well_formed(text), limit=limit)
-        )
+        text = well_formed(inputs.text(text, "text"))
+        return _PASSAGES.validate_python(await self._ask("search", text=text, limit=limit))
 
     async def read(self, ref: str) -> str:
         """The whole text that a `ref://` stands for."""
-        return str(await self._ask("read", text=ref))
+        return str(await self._ask("read", text=inputs.text(ref, "ref")))
 
     async def facts(self) -> list[Fact]:
         return _FACTS.validate_python(await self._ask("facts"))
@@ -178,7 +178,7 @@ class AsyncConversation:
 
     async def handoff(self, budget: int) -> str:
         """A briefing for another agent, in at most `budget` tokens."""
-        return str(await self._ask("handoff", limit=budget))
+        return str(await self._ask("handoff", limit=inputs.positive(budget, "budget")))
 
     async def export(self) -> list[JsonObject]:
         """The transcript's messages, in order and as they were appended."""
@@ -205,15 +205,16 @@ class AsyncConversation:
         instructions: object,
     ) -> Ready:
         view, line = self._view, self._line
+        if wait is not None:
+            wait = inputs.seconds(wait, "wait")
         if after is not None:
-            offset = after if isinstance(after, int) else after.offset
-            await line.result(line.host.reach(self.key, offset))
+            await line.result(line.host.reach(self.key, inputs.offset(after, "after")))
         given = [
             Slice(name, items)
             for name, value in ((INSTRUCTIONS, instructions), (DOCUMENTS, documents))
             if value is not None and (items := inputs.texts(value, name))
         ]
-        if query is not None and query.strip():
+        if query is not None and inputs.text(query, "query").strip():
             seconds = PREVIEW_WAIT if wait is None else wait
             return await previewed(line, self.key, view, well_formed(query), given, seconds)
 

@@ -24,6 +24,8 @@ def open_host(
     in_loop: bool,
     token: str | None = None,
 ) -> Host:
+    if not isinstance(url, str | os.PathLike):
+        raise InvalidMessage(f"url: must be text or a path; give {_KINDS}")
     scheme, found, _ = url.partition("://") if isinstance(url, str) else ("", "", "")
     if not found:
         from turnfold.streams.embedded import EmbeddedHost

@@ -1,12 +1,13 @@
-"""From what callers hand over (dicts, SDK objects, times) to events that share none of it."""
+"""Checking what callers hand over, and making events of it that share none of their objects."""
 
 import json
+import math
 import uuid
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeGuard
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, PositiveInt, TypeAdapter, ValidationError
 
 from turnfold.schemas.codec import JsonObject, check_depth, loads
 from turnfold.schemas.errors import InvalidMessage
@@ -17,6 +18,9 @@ from turnfold.schemas.keys import Key
 Moment = datetime | str | float
 
 _MOMENT = TypeAdapter(datetime)
+_POSITIVE = TypeAdapter(PositiveInt)
+# A lock refuses an infinite timeout, and on Windows one of over 49 days.
+_LONGEST_WAIT = 30 * 86_400.0
 
 
 def plain(value: object, field: str) -> Any:
@@ -74,12 +78,54 @@ def usage_of(usage: object) -> Usage | None:
 
 def texts(items: object, field: str) -> tuple[str, ...]:
     """One text or several. An item that isn't text is shown as JSON."""
-    several = isinstance(items, Iterable) and not isinstance(
-        items, str | bytes | Mapping | BaseModel
-    )
-    listed = plain(list(items) if several and isinstance(items, Iterable) else [items], field)
-    shown = (item if isinstance(item, str) else _encode(item) for item in listed)
-    return tuple(text for text in shown if text.strip())
+    given = plain(list(items) if _is_several(items) else [items], field)
+    shown = (item if isinstance(item, str) else _encode(item) for item in given)
+    return tuple(each for each in shown if each.strip())
+
+
+def text(value: object, field: str) -> str:
+    if not isinstance(value, str):
+        raise _wrong_type(value, field, "text")
+    return value
+
+
+def listed(value: object, field: str, hint: str = "") -> list[Any]:
+    if not _is_several(value):
+        raise _wrong_type(value, field, "a list", hint)
+    return list(value)
+
+
+def seconds(value: float, field: str) -> float:
+    try:
+        if math.isnan(value):
+            raise InvalidMessage(f"{field}: must be a number of seconds, not NaN")
+    except TypeError:
+        raise _wrong_type(value, field, "a number of seconds") from None
+    return min(float(value), _LONGEST_WAIT)
+
+
+def positive(value: object, field: str) -> int:
+    try:
+        return _POSITIVE.validate_python(value)
+    except ValidationError as error:
+        raise InvalidMessage.of(error, field) from None
+
+
+def offset(receipt: object, field: str) -> int:
+    found = getattr(receipt, "offset", receipt)
+    if not isinstance(found, int):
+        raise _wrong_type(receipt, field, "a receipt or its offset")
+    return found
+
+
+def _is_several(value: object) -> TypeGuard[Iterable[Any]]:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | BaseModel)
+
+
+def _wrong_type(value: object, field: str, wanted: str, hint: str = "") -> InvalidMessage:
+    """Names the type and not the value, because errors end up in logs."""
+    given = "None" if value is None else type(value).__name__
+    return InvalidMessage(f"{field}: must be {wanted}, not {given}{hint and '; '}{hint}")
 
 
 def _moment(at: Moment) -> datetime:

@@ -67,6 +67,7 @@ class Turnfold:
 
         A write or a query gives up after `timeout`. A server's `token` defaults to TURNFOLD_TOKEN.
         """
+        timeout = inputs.seconds(timeout, "timeout")
         host = open_host(url, WorkerOptions(**workers), timeout, in_loop=False, token=token)
         return cls(Line(host, block, timeout))
 
@@ -101,6 +102,7 @@ class AsyncTurnfold:
         token: str | None = None,
         **workers: Unpack[Workers],
     ) -> Self:
+        timeout = inputs.seconds(timeout, "timeout")
         host = open_host(url, WorkerOptions(**workers), timeout, in_loop=True, token=token)
         return cls(Line(host, suspend, timeout))
 
