@@ -11,6 +11,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeAlias
 
+from turnfold.core.text.listings import Labelled, cells, items
 from turnfold.schemas.history import SummaryRequest
 
 Patterns: TypeAlias = tuple[re.Pattern[str], ...]
@@ -87,6 +88,9 @@ _CERTAIN = (
 _PASSWORD_SET = rf"(?i){_PASSWORD}{_SET}{_BARE}"
 _PASSWORD_SAID = rf"(?i){_PASSWORD}(?:{_STATED}| ){_BARE}( [a-z])?"
 _KEY_GIVEN = rf"(?i){_LABEL}(?:{_SET}|{_STATED}| )(?:{_QUOTED}|{_BARE})"
+_TABLE = rf"(?i)\|[^|\n]*{_LABEL}s?[ *`]*\|"
+_ARRAY = rf"(?i)({_LABEL})s?{_ASSIGNED}\[([^\]]*)"
+_ENDS_IN_A_LABEL = re.compile(rf"(?i)(?:({_PASSWORD})|{_KEY})s?$")
 
 _CODE = re.compile(
     r"[A-Za-z_.]+[(\[].*|(?:self|os|args|config|settings)\.[\w.]+|\$\{?[A-Z_]+\}?"
@@ -135,7 +139,13 @@ def _secrets(data: bytes) -> Iterator[tuple[int, int]]:
     screen, rules = _rules()
     for index in screen.Match(data) or ():
         rule, compiled = rules[index]
+        if rule == _TABLE:
+            yield from _listed_secrets(data, cells(data))
+            continue
         for match in compiled.finditer(data):
+            if rule == _ARRAY:
+                yield from _listed_secrets(data, items(data, match[1], *match.span(2)))
+                continue
             groups = (match.span(n) for n in range(1, compiled.groups + 1))
             start, end = next((span for span in groups if span[0] >= 0), match.span())
             if rule in (_PASSWORD_SET, _PASSWORD_SAID, _KEY_GIVEN):
@@ -144,6 +154,20 @@ def _secrets(data: bytes) -> Iterator[tuple[int, int]]:
                 if not _looks_secret(rule, value.decode("utf-8", "replace"), match[0], ends_clause):
                     continue
                 end = start + len(value)
+            yield start, end
+
+
+def _listed_secrets(data: bytes, values: Iterable[Labelled]) -> Iterator[tuple[int, int]]:
+    for label, start, end in values:
+        value = data[start:end].decode("utf-8", "replace")
+        named = _ENDS_IN_A_LABEL.search(label[-40:].decode("utf-8", "replace"))
+        rule = named and (_PASSWORD_SAID if named[1] else _KEY_GIVEN)
+        if (
+            rule
+            and " " not in value
+            and value.strip(":-")
+            and _looks_secret(rule, value, b"", False)
+        ):
             yield start, end
 
 
@@ -167,7 +191,15 @@ def _rules() -> tuple[Any, list[tuple[str, Any]]]:
     """Built at first use: importing detect-secrets takes a few hundred milliseconds."""
     import re2
 
-    rules = [*_detector_rules(), *_CERTAIN, _PASSWORD_SET, _PASSWORD_SAID, _KEY_GIVEN]
+    rules = [
+        *_detector_rules(),
+        *_CERTAIN,
+        _PASSWORD_SET,
+        _PASSWORD_SAID,
+        _KEY_GIVEN,
+        _TABLE,
+        _ARRAY,
+    ]
     options = re2.Options()
     options.log_errors = False
     screen = re2.Set.SearchSet(options)

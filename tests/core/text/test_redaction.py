@@ -37,6 +37,14 @@ def test_a_key_block_with_no_end_takes_the_rest():
         ("The password for the staging db is {}, I think", "Tr0ub4dor&3"),
         ("I changed my password to {} today", "n3w-pass"),
         ('the passphrase is "{}"', "correct horse battery"),
+        ("| Setting | Value |\n|---|---|\n| **Password** | `{}` |\n| Port | 5432 |", "hunter2"),
+        (
+            "| User | API key | Id |\r\n|:-|----------------------|-|\r\n|ana|{}|A1234567|",
+            "f00dfeed1234",
+        ),
+        ('{{"out": "| User | Password |\\n|-|-|\\n| ana2 | {} |"}}', "n3w-pass"),
+        ('{{"api_keys": [\n  "none",\n  "{}"\n], "id": "A1234567"}}', "f00dfeed1234"),
+        ("passwords = ['{}']", "hunter2"),
         ("DB_PASSWORD={}\nPORT=5432", "letmein"),
         ('{{"password": "{}", "id": 7731}}', "a b"),
         ('{{\\"api_key\\": \\"{}\\"}}', "f00dfeed1234"),
@@ -80,6 +88,8 @@ def test_a_labelled_secret_goes_and_its_label_stays(template, secret):
         "The secret is patience. Pin it to the board. A task-oriented risk-assessment-framework.",
         "ISSUE_KEY=SHOP-1234 PASSWORD_MIN_LENGTH=1024, docker run -u 1000:1000, mysql -u app -p",
         "To reset the password for Bob: click the link.",
+        "| Model | Tokens |\n|---|---|\n| gpt-4o | 128000 |\n\n| Id | Note |\n| a | B1234567 |",
+        '| Password | Needs 2 digits |\n{"tokens": ["the", "cat"]}, echo $password | md5sum',
         "broken \ud800 text",
     ],
 )
@@ -98,7 +108,19 @@ def test_a_profiles_patterns_are_redacted_too():
 
 
 @pytest.mark.parametrize(
-    "filler", ["sk-", "eyJ", "://a:", "password ", "password: “a ", "xoxb-1", "curl ", " "]
+    "filler",
+    [
+        "sk-",
+        "eyJ",
+        "://a:",
+        "password ",
+        "password: “a ",
+        "xoxb-1",
+        "curl ",
+        " ",
+        "|token|",
+        "tokens=['",
+    ],
 )
 def test_a_secret_is_found_after_a_megabyte_of_near_misses(filler):
     assert TOKENS[0] not in redact(f"{filler * (1_000_000 // len(filler))}\n{TOKENS[0]}")
