@@ -1,47 +1,43 @@
 """A step of a tool-using agent: append what the tool said, and read the request."""
 
-from contextlib import nullcontext
+import gc
+from contextlib import ExitStack, nullcontext
+from itertools import product
 
 from benchmarks import corpus, sites
 from benchmarks.measure import Timings
 from benchmarks.peers import Middleware
+from benchmarks.turns import LARGE, SMALL, read_time
 from turnfold import Turnfold
 
-TURNS = 300
+STEPS = 600
 
 
 def run():
     timings, turns = Timings(), corpus.agent_history(1_000)
-    with sites.both_hosts("none") as urls:
-        for host, url in urls.items():
-            with Turnfold.open(
-                url, timeout=120, **{"embedder": None} if host == "embedded" else {}
-            ) as tf:
-                for budget in (8_000, 128_000):
-                    chats = {
-                        size: tf.conversation(f"{budget}/{size}", budget=budget, profile="agent")
-                        for size in (1_000, 10_000)
-                    }
-                    for size, chat in chats.items():
-                        sites.fill(chat, turns * (size // len(turns)))
-                    for turn in turns[:TURNS]:
-                        for size, chat in chats.items():
-                            _take(chat, turn, timings, host, f"{size:,} turns, budget {budget:,}")
-    for budget in (8_000, 128_000):
-        peer = Middleware(budget)
-        peer.load(turns)
-        for turn in turns[:TURNS]:
-            name = f"tool step: {peer.name}", f"1,000 turns, budget {budget:,}"
-            with timings.timed(*name) if turn["role"] == "tool" else nullcontext():
-                peer.turn(turn)
+    with ExitStack() as stack:
+        chats, peers = {}, {}
+        for host, url in stack.enter_context(sites.both_hosts("none")).items():
+            options = {"embedder": None} if host == "embedded" else {}
+            tf = stack.enter_context(Turnfold.open(url, timeout=120, **options))
+            for budget, size in product((SMALL, LARGE), (1_000, 10_000)):
+                chat = tf.conversation(f"{budget}/{size}", budget=budget, profile="agent")
+                sites.fill(chat, turns * (size // len(turns)))
+                chats[f"turnfold, {host}", f"{size:,} turns, budget {budget:,}"] = chat
+        for budget in (SMALL, LARGE):
+            peers[f"1,000 turns, budget {budget:,}"] = peer = Middleware(budget)
+            peer.load(turns)
+        gc.freeze()
+
+        for turn in turns[:STEPS]:
+            timed = timings.timed if turn["role"] == "tool" else lambda *_: nullcontext()
+            for (name, size), chat in chats.items():
+                with timed(f"tool step: {name}", size):
+                    chat.append(turn)
+                    assert chat.context().request
+                chat.settle()
+                timings.add(f"read: {name}", size, read_time(chat))
+            for size, peer in peers.items():
+                with timed(f"tool step: {peer.name}", size):
+                    peer.turn(turn)
     return timings.rows()
-
-
-def _take(chat, turn, timings, host, size):
-    if turn["role"] == "tool":
-        with timings.timed(f"tool step: turnfold, {host}", size):
-            chat.append(turn)
-            assert chat.context().request
-    else:
-        chat.append(turn)
-    chat.settle()

@@ -56,6 +56,14 @@ def run(sizes):
     return timings.rows()
 
 
+def read_time(chat):
+    chat.context()
+    start = time.perf_counter()
+    for _ in range(READS):
+        assert chat.context().request
+    return (time.perf_counter() - start) / READS
+
+
 def _size(turns, budget):
     return f"{turns:,} turns, budget {budget:,}"
 
@@ -78,11 +86,7 @@ class _Ours:
             self._note("sync", kind, start, appended)
         # The model would be answering now.
         self.chat.settle()
-        self.chat.context()
-        start = time.perf_counter()
-        for _ in range(READS):
-            assert self.chat.context().request
-        self._add("read", "sync", (time.perf_counter() - start) / READS)
+        self._add("read", "sync", read_time(self.chat))
         self.chat.append({"role": "assistant", "content": reply})
         self.chat.settle()
 
