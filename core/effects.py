@@ -1,5 +1,7 @@
 """What a state still wants done. Nothing else records it, so a crash loses none of it."""
 
+from contextlib import suppress
+
 from turnfold.core.budget.compose import recall_tokens
 from turnfold.core.budget.memory import rolling_tokens
 from turnfold.core.budget.rules import rules
@@ -8,9 +10,13 @@ from turnfold.core.history import History
 from turnfold.core.recall.asks import Ask
 from turnfold.core.records import Records
 from turnfold.core.state import State
+from turnfold.core.step import Logged
 from turnfold.core.summaries.tree import Job, next_node, next_stand_in, rewrite_job, rolling_job
+from turnfold.core.text.passages import passage
+from turnfold.schemas.errors import InvalidMessage
+from turnfold.schemas.events import TurnEvent
 from turnfold.schemas.history import SummaryRequest
-from turnfold.schemas.windows import Window
+from turnfold.schemas.windows import Turn, Window
 
 # An embedding model reads only the start of a text, and in a loop the step must be within it.
 _TASK_CHARACTERS = 300
@@ -87,6 +93,24 @@ def recall_ask(window: Window, history: History) -> Ask:
         in_loop=in_loop,
         patterns=rules(window.settings).profile.privacy.patterns,
     )
+
+
+def likely_ask(state: State, logged: Logged) -> Ask | None:
+    """What a new user turn is going to ask, told before it is applied. Only its text is exact."""
+    window, event, ruled = state.window, logged.event, rules(state.window.settings)
+    if not (isinstance(event, TurnEvent) and event.message.get("role") == "user"):
+        return None
+    # One that is replayed or forwarded may be from before a forget.
+    new = logged.offset > state.offset and not logged.origin
+    if not (new and window.folded and ruled.profile.recall.enabled):
+        return None
+    format = event.format or ruled.dialect.format
+    with suppress(InvalidMessage):
+        said = passage(Turn(window.turns + 1, event.id, logged.arrived, format, event.message))
+        if said.role == "user":
+            patterns = ruled.profile.privacy.patterns
+            return Ask(said.turn, said.text, said.at, said.speaker, 0, 0, patterns=patterns)
+    return None
 
 
 def due(state: State, *, writing: bool) -> float | None:

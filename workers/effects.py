@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from turnfold.core.budget.rules import rules
-from turnfold.core.effects import raw_request, recall_ask, summary_request
+from turnfold.core.effects import likely_ask, raw_request, summary_request
 from turnfold.core.history import History
 from turnfold.core.recall.asks import Ask
 from turnfold.core.recall.overview import with_overview
 from turnfold.core.recall.revisits import revisited
 from turnfold.core.records import Records
 from turnfold.core.state import State
+from turnfold.core.step import Logged
 from turnfold.core.summaries.known import current_facts
 from turnfold.core.summaries.summary_lines import EXTRACTIVE
 from turnfold.core.summaries.tree import Job
@@ -49,9 +50,8 @@ class Effects:
         index = "Qdrant server" if self.options.qdrant_url else "Qdrant in process"
         return HealthCheck(self.recaller, self.writer, index)
 
-    def expect_recall(self, state: State, records: Records) -> None:
-        if self.options.background and self.options.embedder is not None:
-            ask = recall_ask(state.window, records.history(state.window))
+    def expect_recall(self, state: State, logged: Logged) -> None:
+        if self.options.background and self.options.embedder and (ask := likely_ask(state, logged)):
             self.recaller.expect(ask, state.generation.embedder)
 
     def recall(self, ask: Ask, state: State, records: Records) -> Future[Recall]:

@@ -84,7 +84,11 @@ class Owner:
     def apply_all(self, events: Sequence[Logged]) -> None:
         """One conversation's events in one write, up to the first that is rejected."""
         with self.lock:
-            self._step(self._load(events[0].event.key), events)
+            held = self._load(key := events[0].event.key)
+            if len(events) == 1 and not self._host.has_waiting(key):
+                # The model is most of a turn's time, so it runs while the turn is being stored.
+                self._effects.expect_recall(held.state, events[0])
+            self._step(held, events)
 
     def snapshot(self, key: Key) -> Published:
         with self.lock:
@@ -182,9 +186,6 @@ class Owner:
                 records.of(state.generation.number),
                 records.epoch != held.records.epoch,
             )
-            if state.window.asked > held.state.window.asked and not self._host.has_waiting(key):
-                # The model is most of a turn's time, so it starts while the turn is being stored.
-                self._effects.expect_recall(state, records)
             writing = "summary" in held.running and not afresh
             job = None if writing else summary_job(state, records, now)
             when = due(state, writing=writing or job is not None)

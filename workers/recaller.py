@@ -96,7 +96,7 @@ class Recaller:
         """Start the model on a recall that is about to be asked for."""
         if (model := self._models.get(embedder, self._own)) and model.ready:
             with suppress(RuntimeError):  # The process is ending, which must not fail a write.
-                model.begin(asked_text(ask))
+                self._embedding.submit(lambda: model.embed([asked_text(ask)]))
 
     def recall(self, history: History, ask: Ask, embedder: str | None = None) -> Future[Recall]:
         """Never fails: what went wrong is in `degraded`."""
