@@ -21,7 +21,7 @@ from turnfold.core.budget.slices import DOCUMENTS, INSTRUCTIONS
 from turnfold.schemas.codec import JsonObject, well_formed
 from turnfold.schemas.errors import InvalidMessage
 from turnfold.schemas.events import Basis, Event, Settings, TurnEvent
-from turnfold.schemas.formats import parse, parse_call, result_message
+from turnfold.schemas.formats import parse
 from turnfold.schemas.history import Fact, Node, Passage
 from turnfold.schemas.keys import Key
 from turnfold.schemas.queries import QueryType
@@ -190,11 +190,7 @@ class AsyncConversation:
 
     async def handle(self, call: object) -> JsonObject | None:
         """The result to append for a call of a history tool, or None for any other tool."""
-        parsed, ruled = parse_call(inputs.plain(call, "call")), self._rules()
-        if parsed.name not in model_tools.TOOLS:
-            return None
-        text = await self._answer(parsed.name, parsed.arguments)
-        return result_message(parsed.id, text, ruled.dialect.format)
+        return await model_tools.handle(self, call)
 
     async def _read(
         self,
@@ -246,25 +242,6 @@ class AsyncConversation:
             events += [turn["event"] for turn in page["turns"]]
             start = page["next"]
         return events
-
-    async def _answer(self, tool: str, arguments: str) -> str:
-        try:
-            return await self._use_tool(model_tools.arguments(tool, arguments), self._rules())
-        except InvalidMessage as error:
-            return f"Error: {error}"
-
-    async def _use_tool(self, tool: model_tools.Arguments, ruled: Rules) -> str:
-        match tool:
-            case model_tools.Search():
-                hits = await self.search(tool.query, limit=model_tools.hit_count(ruled))
-                return model_tools.hits_text(hits, ruled)
-            case model_tools.Read():
-                most = model_tools.page_tokens(ruled) * 6
-                page = await self._ask("page", text=tool.ref, start=tool.start, limit=most)
-                return model_tools.page_text(page["text"], tool.start, page["length"], ruled)
-            case model_tools.Remember():
-                await self._send("fact", name=tool.name, text=tool.text, source="assistant")
-                return "Remembered."
 
     async def _configure(self) -> None:
         """Store the settings that this was opened with: at first, and again after a forget."""

@@ -12,7 +12,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from turnfold.client.adapters.runner import Chat, Runner, window_of
-from turnfold.client.model_tools import Read, Search
+from turnfold.client.model_tools import Read, Search, use
 from turnfold.core.budget.rules import rules
 from turnfold.schemas.errors import InvalidMessage, TurnfoldError
 from turnfold.schemas.windows import Window
@@ -38,7 +38,7 @@ def create_server(conversation: Chat) -> MCPServer[None]:
     @server.tool(description=Search.__doc__, annotations=_READS, structured_output=False)
     async def search(query: Annotated[str, Search.model_fields["query"]]) -> str:
         with _explained():
-            return await runner.arun(chat._use_tool(Search(query=query), chat._rules()))
+            return await runner.arun(use(chat, Search(query=query)))
 
     @server.tool(description=Read.__doc__, annotations=_READS, structured_output=False)
     async def read(
@@ -46,7 +46,7 @@ def create_server(conversation: Chat) -> MCPServer[None]:
         start: Annotated[int, Read.model_fields["start"]] = 0,
     ) -> str:
         with _explained():
-            return await runner.arun(chat._use_tool(Read(ref=ref, start=start), chat._rules()))
+            return await runner.arun(use(chat, Read(ref=ref, start=start)))
 
     @server.tool(annotations=_PINS, structured_output=False)
     async def pin(

@@ -81,7 +81,7 @@ class Bridge(Runner, Generic[M]):
 
     async def answer(self, tool: str, arguments: str) -> str:
         """The result of a call of one of `HISTORY_TOOLS`."""
-        return await self.chat._answer(tool, arguments)
+        return await model_tools.answer(self.chat, tool, arguments)
 
     def _worth_storing(self, stored: Window, actual: Window) -> bool:
         """The workers need only the size, to fold on time, and a prompt may change at each call.
