@@ -34,11 +34,6 @@ Llm = Annotated[
     str | None,
     typer.Option("--llm", metavar="openai:MODEL", help="Also answer and judge with this model."),
 ]
-# Not from TURNFOLD_URL: files should go to a shared log only when the user says so.
-Url = Annotated[
-    str | None,
-    typer.Option("--url", metavar="URL", help="Use this host, then forget the turns there."),
-]
 Chart = Annotated[
     Path | None, typer.Option("--chart", metavar="FILE", help="Also save the chart, as SVG.")
 ]
@@ -56,7 +51,7 @@ def evaluate(
     profile: options.Profile = None,
     embedder: options.Embedder = DEFAULT_EMBEDDER,
     summariser: options.Summariser = None,
-    url: Url = None,
+    url: options.BorrowedUrl = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare turnfold with the full history, a sliding window and a summary."""

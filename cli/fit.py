@@ -8,7 +8,7 @@ import typer
 
 from turnfold.cli import options
 from turnfold.cli.terminal import console, print_json, progress, warn
-from turnfold.workers.options import DEFAULT_EMBEDDER
+from turnfold.workers.options import DEFAULT_EMBEDDER, NO_EMBEDDER
 
 if TYPE_CHECKING:
     from turnfold.client.context import Context
@@ -32,17 +32,13 @@ def fit(
     json: Annotated[bool, typer.Option("--json", help="Print the ledger as JSON too.")] = False,
     summariser: options.Summariser = None,
     embedder: options.Embedder = DEFAULT_EMBEDDER,
-    url: Annotated[
-        str | None,
-        # Not from TURNFOLD_URL: a file should go to a shared log only when the user says so.
-        typer.Option("--url", metavar="URL", help="Use this host, then forget the turns there."),
-    ] = None,
+    url: options.BorrowedUrl = None,
 ) -> None:
     """Fit a transcript into a budget and print the request as JSON.
 
     Nothing is kept.
     """
-    from turnfold.cli.opening import NO_EMBEDDER, open_client
+    from turnfold.cli.opening import open_client
     from turnfold.cli.views import ledger_view
     from turnfold.ops.loading import prepare, throwaway
 

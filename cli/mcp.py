@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from turnfold.cli.extras import needing
 from turnfold.cli.options import DEFAULT_URL, Embedder, Summariser, Tenant, Url
-from turnfold.schemas.errors import TurnfoldError
 from turnfold.workers.options import DEFAULT_EMBEDDER
 
 
@@ -19,13 +19,8 @@ def mcp(
     """Offer a conversation's search, read and pin tools over MCP, on stdin and stdout."""
     from turnfold.cli.opening import check_exists, open_client
 
-    try:
+    with needing("mcp"):
         from turnfold.server.mcp import create_server
-    except ModuleNotFoundError as error:
-        raise TurnfoldError(
-            f"this needs the `mcp` extra ({error.name} is missing); in turnfold's "
-            "checkout, run: pip install '.[mcp]'"
-        ) from None
     check_exists(url)
     with open_client(url, embedder, summariser) as client:
         create_server(client.conversation(conversation, tenant=tenant)).run("stdio")

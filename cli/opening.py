@@ -8,7 +8,7 @@ from loguru import logger
 
 from turnfold.client.turnfold import Turnfold
 from turnfold.schemas.errors import TurnfoldError
-from turnfold.workers.options import NO_EMBEDDER as NO_EMBEDDER
+from turnfold.workers.options import NO_EMBEDDER
 
 if TYPE_CHECKING:
     from turnfold.workers.recall.embedders import Embedder

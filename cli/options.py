@@ -7,6 +7,7 @@ import typer
 from turnfold.schemas.history import Format as FormatName
 
 DEFAULT_URL = "./state"
+DEFAULT_KAFKA_URL = "kafka://localhost:9092"
 
 _URL = typer.Option(
     "--url",
@@ -17,6 +18,11 @@ _URL = typer.Option(
 
 Url = Annotated[str, _URL]
 OptionalUrl = Annotated[str | None, _URL]
+# Not from TURNFOLD_URL: a file should go to a shared log only when the user says so.
+BorrowedUrl = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="Use this host, then forget the turns there."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Tenant = Annotated[str, typer.Option("--tenant", metavar="NAME", help="The conversation's tenant.")]
 Budget = Annotated[

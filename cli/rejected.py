@@ -21,7 +21,7 @@ def rejected(
         list[str] | None,
         typer.Argument(metavar="[NAME]...", help="As listed, such as turns/3/41."),
     ] = None,
-    url: options.Url = "kafka://localhost:9092",
+    url: options.Url = options.DEFAULT_KAFKA_URL,
     tenant: Annotated[str | None, typer.Option(metavar="NAME", help="Only its events.")] = None,
     show: Annotated[bool, typer.Option("--show", help="Print one event as it was sent.")] = False,
     resend: Annotated[bool, typer.Option("--resend", help="Send the named events again.")] = False,

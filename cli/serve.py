@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from turnfold.cli.extras import needing
 from turnfold.cli.options import DEFAULT_URL, Embedder, Summariser, Url
 from turnfold.cli.scope import QdrantUrl
 from turnfold.cli.terminal import warn
@@ -68,14 +69,9 @@ def serve(
 
 
 def check_servable(url: str) -> None:
-    try:
+    with needing("server"):
         import turnfold.server.app
         import turnfold.server.listening  # noqa: F401
-    except ModuleNotFoundError as error:
-        raise TurnfoldError(
-            f"serving needs the `server` extra ({error.name} is missing); in turnfold's "
-            "checkout, run: pip install '.[server]'"
-        ) from None
     if url.lower().startswith(("http://", "https://")):
         raise TurnfoldError("--url (or TURNFOLD_URL): give the folder or kafka:// address to serve")
 

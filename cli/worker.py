@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from turnfold.cli.options import Url
+from turnfold.cli.extras import needing
+from turnfold.cli.options import DEFAULT_KAFKA_URL, Url
 from turnfold.schemas.errors import TurnfoldError
-from turnfold.workers.options import DEFAULT_EMBEDDER, WorkerOptions
+from turnfold.workers.options import DEFAULT_EMBEDDER, NO_EMBEDDER, WorkerOptions
 
 
 def _option(name: str, metavar: str, help: str, **limits: Any) -> Any:
@@ -16,7 +17,7 @@ def _option(name: str, metavar: str, help: str, **limits: Any) -> Any:
 
 
 def worker(
-    url: Url = "kafka://localhost:9092",
+    url: Url = DEFAULT_KAFKA_URL,
     data: Annotated[
         Path | None,
         _option("data", "FOLDER", "For tables and the index. Workers may share one."),
@@ -72,13 +73,8 @@ def worker(
     from turnfold.streams.worker.options import HostOptions
     from turnfold.telemetry.export import export
 
-    try:
+    with needing("worker"):
         from turnfold.streams.worker.process import run
-    except ModuleNotFoundError as error:
-        raise TurnfoldError(
-            f"a worker needs the `worker` extra ({error.name} is missing); in turnfold's "
-            "checkout, run: pip install '.[worker]'"
-        ) from None
 
     export("turnfold-worker")
     run(
@@ -86,7 +82,7 @@ def worker(
         data or user_cache_path("turnfold") / "workers",
         WorkerOptions(
             summariser=summariser,
-            embedder=None if embedder == "none" else embedder,
+            embedder=None if embedder == NO_EMBEDDER else embedder,
             qdrant_url=qdrant_url,
             qdrant_api_key=qdrant_api_key,
             concurrency=concurrency,

@@ -32,7 +32,10 @@ class Judge:
         try:
             from openai import OpenAI, OpenAIError
         except ImportError:
-            raise TurnfoldError("--llm needs `pip install turnfold[openai]`") from None
+            raise TurnfoldError(
+                "--llm needs the `openai` extra; in turnfold's checkout, run: "
+                "pip install '.[openai]'"
+            ) from None
         try:
             self._client = OpenAI(**_JudgeOptions().for_client())
         except (OpenAIError, ValueError):
