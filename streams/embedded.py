@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
@@ -59,7 +58,7 @@ class EmbeddedHost:
             self._tables = SqliteTables(folder / DATABASE)
             opened.callback(self._tables.close)
             effects = Effects.open(folder, options)
-            hosting = Hosting(self._publish, partial(effects.pool.submit, self._send))
+            hosting = Hosting(self._publish, lambda event: effects.pool.submit(self._send, event))
             self._owner = Owner(self._tables, hosting, effects)
             opened.callback(self._scrub)
             opened.callback(self._owner.close)

@@ -5,6 +5,20 @@ forth at each call into a library, which slows each of them and the thread that 
 """
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-computing = threading.Lock()
-"""Never held while waiting for a service."""
+_PATIENCE = 0.1
+
+_busy = threading.Lock()
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """Only a courtesy: after a moment the job starts anyway, so a large one holds up no other."""
+    alone = _busy.acquire(timeout=_PATIENCE)
+    try:
+        yield
+    finally:
+        if alone:
+            _busy.release()

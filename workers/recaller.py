@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -44,12 +44,7 @@ class Recaller:
     """A call's `embedder` chooses among the models given here. Any other name gets the first."""
 
     def __init__(
-        self,
-        connect: Callable[[], Store],
-        own: Embedder | None,
-        others: Sequence[Embedder] = (),
-        *,
-        in_process: bool = False,
+        self, connect: Callable[[], Store], own: Embedder | None, others: Sequence[Embedder] = ()
     ) -> None:
         self._connection = Connection(connect)
         self._embedding = ThreadPoolExecutor(_QUERIES_AT_ONCE, "turnfold-embed")
@@ -59,8 +54,7 @@ class Recaller:
         }
         self._own = self._models[own.name] if own else None
         self._texts = Texts()
-        in_background = computing if in_process else nullcontext()
-        self._indexer = Indexer(self._connection, self._texts, TraitCache(), in_background)
+        self._indexer = Indexer(self._connection, self._texts, TraitCache())
         self._backlog: Backlog = Backlog(self._indexer, self._own, list(self._models.values()))
         self._queries = ThreadPoolExecutor(_QUERIES_AT_ONCE, "turnfold-recall")
         self._filling = ThreadPoolExecutor(1, "turnfold-fill")
@@ -78,9 +72,9 @@ class Recaller:
         """Neither the index nor a model is loaded until there is work for it."""
         connect = partial(open_store, Path(folder), qdrant_url, qdrant_api_key)
         if not isinstance(embedder, str):
-            return cls(connect, embedder, in_process=not qdrant_url)
+            return cls(connect, embedder)
         own, *others = (embedder_named(name) if name else None for name in embedder_names(embedder))
-        return cls(connect, own, list(filter(None, others)), in_process=not qdrant_url)
+        return cls(connect, own, list(filter(None, others)))
 
     def update(
         self,
@@ -238,7 +232,7 @@ class Recaller:
         while left:
             if self._closed:
                 raise Unavailable("turnfold has been closed")
-            with self._indexer.in_background:
+            with computing():
                 left = self._indexer.add_terms(lane, needed)
 
 

@@ -26,7 +26,7 @@ class Store:
         self._tables = tables
         self._staged: dict[tuple[Table, bytes], bytes | None] = {}
         self._passages: FIFOCache[tuple[Key, int, int], Passage] = FIFOCache(
-            _CACHED_BYTES, lambda passage: len(passage.text) + _PASSAGE_BYTES
+            _CACHED_BYTES, lambda passage: min(len(passage.text) + _PASSAGE_BYTES, _CACHED_BYTES)
         )
         self._passages_lock = threading.Lock()
 

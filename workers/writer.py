@@ -91,7 +91,7 @@ class SummaryWriter:
         known: tuple[Fact, ...],
         raw: SummaryRequest | None,
     ) -> Written:
-        with computing:
+        with computing():
             request = redact_request(request, patterns)
             source = redact_request(raw, patterns) if raw else request
             facts = note_facts(request.passages)
@@ -105,7 +105,7 @@ class SummaryWriter:
             except Exception as error:
                 trouble = _describe(error)
                 log.warning("summariser %s: %s; the extractive one stands in", self.name, trouble)
-        with computing:
+        with computing():
             text = extractive.summarise(request)
         news = _news(facts, known)
         return Written(text, news, EXTRACTIVE, extractive.VERSION, bool(trouble), trouble)

@@ -78,8 +78,8 @@ _INSTRUCTION = re.compile(
 )
 # Every rule above needs one of these, and most turns have none.
 _CUE = re.compile(
-    r"(?<![a-z])(?:id|number|no\.|code|ref|name|e-?mail|phone|mobile|cell|time|call|always|never"
-    r"|ever\b|from now|forward|future)"
+    r"(?i)(?<![a-z])(?:id|number|no\.|code|ref|name|e-?mail|phone|mobile|cell|time|call|always"
+    r"|never|ever\b|from now|forward|future)"
 )
 # Instructions on one of these subjects replace each other, however they are worded.
 _SUBJECTS = {
@@ -96,11 +96,11 @@ def note_facts(passages: Iterable[Passage]) -> list[Fact]:
     """Labelled ids, contact details and standing instructions; of each name, the newest."""
     facts: dict[str, Fact] = {}
     for passage in passages:
-        if not _CUE.search(passage.text[:MOST_READ].lower()):
+        if not _CUE.search(passage.text[:MOST_READ].replace("**", "")):
             continue
         for sentence in own_sentences(passage):
-            for name, text in _facts(sentence):
-                if not _UNSURE.search(sentence) or _INSTRUCTION.match(sentence):
+            if not _UNSURE.search(sentence) or _INSTRUCTION.match(sentence):
+                for name, text in _facts(sentence):
                     facts[name] = Fact(name, text, passage.turn, passage.at, "user")
     return list(facts.values())
 

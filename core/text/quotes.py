@@ -49,11 +49,11 @@ def pack(quotes: Sequence[Passage], tokens: int, count: Count) -> Packed:
     No token spans the end of a line or of a label, so each is counted apart.
     """
     room, dash = tokens - _cost(_HEAD, count) - _cost(_TAIL, count), _cost(_DASH, count)
-    days: dict[float, list[tuple[int, _Line]]] = {}
+    days: dict[int, list[tuple[int, _Line]]] = {}
     kept = []
     for quote in quotes:
         line = _line(quote.role, quote.speaker, quote.text, count)
-        day = quote.at // DAY
+        day = int(quote.at // DAY)
         lines = days.get(day, [])
         at = bisect(lines, quote.turn, key=_turn)
         before = lines[at - 1][1].label if at else None
@@ -91,7 +91,7 @@ def _escape(text: str) -> str:
     return _TAG.sub("&lt;", text)
 
 
-def _heading(day: float) -> str:
+def _heading(day: int) -> str:
     return f"{spell(day_of(day * DAY))}\n"
 
 

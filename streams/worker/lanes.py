@@ -23,8 +23,8 @@ READ_AHEAD_BYTES = 32 << 20
 LITTLE_BYTES = 256 << 10
 RUN = 8
 """How many records a conversation gets at a time."""
-RUNS = 4
-"""How many runs a partition gets at a time."""
+BATCH = 4 * RUN
+"""How many a partition gets at a time."""
 
 _OVERHEAD_BYTES = 400
 _LONGEST_KEY = 16 << 10
@@ -167,7 +167,7 @@ class ReadAhead(dict[TopicPartition, Lanes]):
     def next_round(self) -> list[list[Fetched]]:
         """Some records of each partition that has any."""
         return [
-            [record for _ in range(RUNS) for record in lanes.next_run()]
+            [record for _ in range(BATCH // RUN) for record in lanes.next_run()]
             for lanes in self.values()
             if lanes
         ]

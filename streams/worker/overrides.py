@@ -34,6 +34,7 @@ T = TypeVar("T")
 FETCH_BYTES = 1 << 20
 # A seek takes effect only when the fetch that is under way returns. Faust's waits 1.5 seconds.
 FETCH_WAIT_MS = 100
+PAUSE_SECONDS = 0.001
 
 
 class Message(ConsumerMessage):
@@ -43,7 +44,7 @@ class Message(ConsumerMessage):
 
     def __init__(self, records: list[Fetched], generation: int) -> None:
         source, offset, arrived, key, value, headers = records[-1]
-        record = (*source, offset, arrived, 0, headers, key, value)
+        record = (source.topic, source.partition, offset, arrived, 0, headers, key, value)
         super().__init__(*record, checksum=None, tp=TP(*source), generation_id=generation)
         self.records = records
 
@@ -129,8 +130,9 @@ class Consumer(driver.Consumer):
             while batches := ahead.next_round():
                 for records in batches:
                     await self.callback(Message(records, generation))
-                    # In step with the agent, so that its queue stays short.
-                    await asyncio.sleep(0)
+                    # In step with the agent, so that its queue stays short. Behind a backlog, the
+                    # pause lets fetches and sends finish, which take many turns of the loop.
+                    await asyncio.sleep(PAUSE_SECONDS if any(ahead.values()) else 0)
             arrived.clear()
 
 

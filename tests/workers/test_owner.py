@@ -9,7 +9,7 @@ from turnfold import Turnfold
 from turnfold.core.summaries import tree
 from turnfold.core.summaries.extractive import summarise
 from turnfold.streams.sqlite import SqliteTables
-from turnfold.workers import owner
+from turnfold.workers import owner, store
 
 
 def test_the_summariser_sees_every_folded_turn(tmp_path):
@@ -105,3 +105,11 @@ def test_a_user_turn_is_embedded_once_and_while_it_is_being_stored(tmp_path, mon
         chat.append(user(said))
         chat.settle()
     assert embedder.seen == [said.replace("hunter2!x", "[redacted]")]
+
+
+def test_a_turn_larger_than_the_cache_of_passages_is_stored(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "_CACHED_BYTES", 1_000)
+    with Turnfold.open(tmp_path, embedder=None) as tf:
+        chat = tf.conversation("c")
+        chat.append(large := user("The code is N-1007. " * 60))
+        assert chat.export() == [large] and chat.search("N-1007")

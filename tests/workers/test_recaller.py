@@ -122,6 +122,25 @@ def test_no_query_waits_for_the_backlog(opened):
     assert found.degraded == ("embedding: turns 31-61 have no vectors yet",)
 
 
+def test_a_search_that_is_catching_up_holds_up_no_other(opened):
+    entered, released = threading.Event(), threading.Event()
+
+    def slowly(number):
+        if number == 1:
+            entered.set()
+            assert released.wait(60)
+        return PAST.passage(number)
+
+    recaller = opened()
+    stuck = recaller.search(replace(PAST, key=Key("other", "c"), passage=slowly), QUESTION, 1)
+    try:
+        assert entered.wait(60)
+        assert recaller.search(PAST, QUESTION, 1).result(30)[0].text == NEEDLE
+    finally:
+        released.set()
+    assert stuck.result(60)[0].text == NEEDLE
+
+
 def test_turns_about_to_be_folded_go_first_and_conversations_take_turns(opened):
     embedder = Watched()
     embedder.fetched.clear()

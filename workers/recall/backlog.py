@@ -16,6 +16,7 @@ from turnfold.core.records import Missing
 from turnfold.schemas.errors import Unavailable
 from turnfold.schemas.keys import Key
 from turnfold.telemetry import instruments
+from turnfold.workers.interpreter import computing
 from turnfold.workers.recall.indexing import Indexer, Lane, Source
 from turnfold.workers.recall.model import Model
 
@@ -174,7 +175,7 @@ class Backlog:
             if model:
                 indexer.add_vectors(lane, model)
             else:
-                with indexer.in_background:
+                with computing():
                     indexer.add_terms(lane)
         except Exception as error:
             overtaken = lane.forgets > forgets or lane.source is None

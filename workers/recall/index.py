@@ -122,7 +122,7 @@ class Index:
     def matching(self, terms: Mapping[int, float], before: int, limit: int) -> Scores:
         """IDF comes from the latest turns searched, so neither later turns nor other
         conversations change a score."""
-        if not (terms and limit) or before <= 1:
+        if not terms or before <= 1:
             return {}
         last = (before - 1) // SHELF
         shelves = list(map(self._shelf, range(max(0, last - _CORPUS_SHELVES + 1), last + 1)))

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
@@ -64,8 +63,6 @@ class Indexer:
     connection: Connection
     texts: Texts
     traits: TraitCache
-    in_background: AbstractContextManager[object]
-    """To be held around `add_terms`, unless a live turn is waiting for it."""
 
     def add_terms(self, lane: Lane, needed: int | None = None) -> int:
         """One step, after erasing whatever is forgotten or stale. Returns the turns left.

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cached_property
 
 from turnfold.core.recall.ranking import Scores
 from turnfold.schemas.errors import Unavailable
@@ -23,12 +22,15 @@ class Lookup:
     caught_up: Callable[[], Index]
     lacking: str = ""
     """What the search by meaning lacked."""
+    _index: Index | None = None
     _vector: Future[Vector] | None = None
 
-    @cached_property
+    @property
     def index(self) -> Index:
         """Its first use brings it up to date, which is best done while the model runs."""
-        return self.caught_up()
+        # Not a cached_property, whose one lock on Python 3.11 would hold up every other search.
+        self._index = self._index or self.caught_up()
+        return self._index
 
     def start(self, text: str) -> None:
         if self.model and self.space:

@@ -87,17 +87,16 @@ class Search:
             hits, _ = self._hits(self._matches(query, folded, _FEW_HITS))
             return self._quotes(*self._ranked(query, hits, folded), int(ask.tokens * LOOP_SHARE))
         room = allowance(query.intent, ask.tokens)
+        if query.intent < Intent.QUESTION:
+            related = self._related(query, folded)
+            known = self.lookup.index.traits(related)
+            order = rank(related, related, known, query.favoured, query.period, folded)
+            return self._quotes(order, known, room)
         # Terms are matched while the model runs, even if the gate may leave these unused.
         depth = min(max(room // _TOKENS_TO_A_HIT, _FEW_HITS), _MOST_HITS)
-        deep = self._matches(query, self._before, depth * (query.intent >= Intent.QUESTION))
-        if query.intent is not Intent.RECOLLECTION:
-            related = self._related(query, self._matches(query, folded, _FEW_HITS))
-            if not related:
-                return []
-            if query.intent < Intent.QUESTION:
-                known = self.lookup.index.traits(related)
-                order = rank(related, related, known, query.favoured, query.period, folded)
-                return self._quotes(order, known, room)
+        deep = self._matches(query, self._before, depth)
+        if query.intent is not Intent.RECOLLECTION and not self._related(query, folded):
+            return []
         hits, _ = self._hits(deep)
         return self._quotes(*self._ranked(query, hits, self._before), room)
 
@@ -110,8 +109,9 @@ class Search:
         order = rank(hits, hits, known, query.favoured, query.period, self._before)
         return list(map(self._quote, order[:limit]))
 
-    def _related(self, query: _Query, by_terms: _Matches) -> Scores:
-        """Those of the best hits that bear on the query."""
+    def _related(self, query: _Query, before: int) -> Scores:
+        """Those of the best hits that bear on the query. Terms count only where BM25 found it."""
+        by_terms = self._matches(query, before, _FEW_HITS)
         hits, cosines = self._hits(by_terms)
         asked, related = set(query.terms), {}
         for spot in islice(hits, _JUDGED):
@@ -124,9 +124,9 @@ class Search:
         """The best pieces that hold a path or an id which no turn in the request does."""
         ask, index, lacking = self.ask, self.lookup.index, set[Spot]()
         for term in named_in(query.text):
-            hits = index.holding(term_hash(term), ask.turn, _COMMON)
-            if len(hits) < _COMMON and max(hits, default=0) < ask.shown_from * TURN:
-                lacking.update(hits)
+            spots = index.holding(term_hash(term), ask.turn, _COMMON)
+            if len(spots) < _COMMON and max(spots, default=0) < ask.shown_from * TURN:
+                lacking.update(spots)
         if not lacking:
             return []
         hits = index.matching(query_weights(query.terms), ask.shown_from, _COMMON)

@@ -26,6 +26,8 @@ def test_a_fact_has_its_source_turn_and_time():
         ("Please call me Sam.", {"form of address"}),
         ("Never push to main.", {"instruction: push main"}),
         ("Use metric units from now on.", {"units"}),
+        ("Reply in French from **now on**.", {"reply language"}),
+        ("MY TIME ZONE is Europe/Lisbon", {"time zone"}),
     ],
 )
 def test_labelled_ids_and_standing_instructions_are_noted(text, names):
