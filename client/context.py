@@ -4,6 +4,7 @@ import marshal
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 from turnfold.core.budget.compose import Composition
 from turnfold.schemas.codec import JsonObject
@@ -20,25 +21,33 @@ class Ready:
     def __init__(self, composition: Composition, missing: tuple[str, ...]) -> None:
         self.composition = composition
         self.degraded = composition.degraded + missing
-        self._messages = messages = list(chain.from_iterable(map(_messages, composition.groups)))
-        # Most messages are flat, and a shallow copy does for them.
-        kinds = map(type, chain.from_iterable(map(dict.values, messages)))
-        self._nested = [
-            (index, name)
-            for index, message in enumerate(() if _CONTAINERS.isdisjoint(kinds) else messages)
-            for name, value in message.items()
-            if type(value) in _CONTAINERS
-        ]
-        deep = [messages[index][name] for index, name in self._nested]
         # Version 2 writes a shared object out each time, so that copies share nothing.
-        self._frozen = marshal.dumps((composition.fields, deep), 2)
+        self._fields = marshal.dumps(composition.fields, 2)
+        self._messages = list(chain.from_iterable(map(_messages, composition.groups)))
+        self._nested, self._places = _nested(self._messages)
 
     def request(self) -> JsonObject:
-        fields, deep = marshal.loads(self._frozen)
+        """Containers are copied and put in each other again. Texts, the bulk of it, are shared."""
         messages = list(map(dict.copy, self._messages))
-        for (index, name), value in zip(self._nested, deep, strict=True):
-            messages[index][name] = value
-        return {**fields, self.composition.field: messages}
+        nested = [each.copy() for each in self._nested]
+        parents: list[Any] = messages + nested
+        for (parent, key), child in zip(self._places, nested, strict=True):
+            parents[parent][key] = child
+        return {**marshal.loads(self._fields), self.composition.field: messages}
+
+
+def _nested(messages: list[JsonObject]) -> tuple[list[Any], list[tuple[int, str | int]]]:
+    """Each container within them, and its parent's index among messages and containers and key."""
+    if _CONTAINERS.isdisjoint(map(type, chain.from_iterable(map(dict.values, messages)))):
+        return [], []
+    found: list[Any] = list(messages)
+    places = []
+    for index, parent in enumerate(found):
+        for key, value in parent.items() if type(parent) is dict else enumerate(parent):
+            if type(value) in _CONTAINERS:
+                found.append(list(value) if type(value) is tuple else value)
+                places.append((index, key))
+    return found[len(messages) :], places
 
 
 class Context:
