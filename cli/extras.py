@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from turnfold.schemas.errors import TurnfoldError
+from turnfold.schemas.errors import TurnfoldError, needs_extra
 
 
 @contextmanager
@@ -12,7 +12,5 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise TurnfoldError(
-            f"this command needs the `{extra}` extra ({error.name} is missing); in turnfold's "
-            f"checkout, run: pip install '.[{extra}]'"
-        ) from None
+        reason = f"{error.name} is missing, so this command {needs_extra(extra)}"
+        raise TurnfoldError(reason) from None

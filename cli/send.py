@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from turnfold.cli import options
-from turnfold.cli.export import send_export
+from turnfold.cli.send_export import send_export
 from turnfold.cli.terminal import print_json, printable, progress, warn
 from turnfold.schemas.errors import InvalidMessage, Unavailable
 from turnfold.workers.options import DEFAULT_EMBEDDER

@@ -47,3 +47,7 @@ class BudgetExceeded(TurnfoldError):
             f"what can't be cut needs {self.needed:,} tokens ({shares}) but the budget is "
             f"{self.budget:,}; raise the budget, or shorten the largest of these"
         )
+
+
+def needs_extra(extra: str) -> str:
+    return f"needs the `{extra}` extra; in turnfold's checkout, run: pip install '.[{extra}]'"

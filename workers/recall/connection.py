@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
-from turnfold.schemas.errors import TurnfoldError, Unavailable
+from turnfold.schemas.errors import TurnfoldError, Unavailable, needs_extra
 from turnfold.workers.recall.outage import Outage
 from turnfold.workers.recall.store import Store
 
@@ -21,7 +21,7 @@ def open_store(folder: Path, url: str | None, api_key: str | None) -> Store:
     try:
         from qdrant_client import QdrantClient
     except ImportError:
-        raise TurnfoldError("a Qdrant server needs `pip install turnfold[qdrant]`") from None
+        raise TurnfoldError(f"a Qdrant server {needs_extra('qdrant')}") from None
     from turnfold.workers.recall.server import ServerStore
 
     return ServerStore(

@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from turnfold.schemas.errors import TurnfoldError
+from turnfold.schemas.errors import TurnfoldError, needs_extra
 from turnfold.workers.options import DEFAULT_EMBEDDER
 from turnfold.workers.recall.store import Vector
 
@@ -91,7 +91,7 @@ class OpenAIEmbedder:
         try:
             from openai import OpenAI
         except ImportError:
-            raise TurnfoldError(f"{self.name} needs `pip install turnfold[openai]`") from None
+            raise TurnfoldError(f"{self.name} {needs_extra('openai')}") from None
 
         options = EndpointOptions()
         key = options.api_key.get_secret_value() if options.api_key else None

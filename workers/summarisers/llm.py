@@ -16,7 +16,7 @@ from turnfold.core.text.counting import count
 from turnfold.core.text.dates import day_of
 from turnfold.core.text.quotes import frame
 from turnfold.core.text.statements import clip
-from turnfold.schemas.errors import InvalidMessage
+from turnfold.schemas.errors import InvalidMessage, needs_extra
 from turnfold.schemas.history import Fact, Passage, SummaryRequest
 from turnfold.workers.summarisers import prompts
 from turnfold.workers.summarisers.answers import BadAnswer, Oversized, accept
@@ -49,7 +49,7 @@ class LLMSummariser:
         if provider not in ENDPOINTS or not model:
             raise InvalidMessage('summariser: name a model, as "openai:MODEL" or "anthropic:MODEL"')
         if find_spec(provider) is None:
-            raise InvalidMessage(f"summariser: run `pip install 'turnfold[{provider}]'` first")
+            raise InvalidMessage(f"summariser: this one {needs_extra(provider)}")
         try:
             self.options = LLMOptions(**options)
         except ValidationError as error:
