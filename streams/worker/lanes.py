@@ -23,8 +23,6 @@ READ_AHEAD_BYTES = 32 << 20
 LITTLE_BYTES = 256 << 10
 RUN = 8
 """How many records a conversation gets at a time."""
-BATCH = 4 * RUN
-"""How many a partition gets at a time."""
 
 _OVERHEAD_BYTES = 400
 _LONGEST_KEY = 16 << 10
@@ -165,12 +163,8 @@ class ReadAhead(dict[TopicPartition, Lanes]):
         }
 
     def next_round(self) -> list[list[Fetched]]:
-        """Some records of each partition that has any."""
-        return [
-            [record for _ in range(BATCH // RUN) for record in lanes.next_run()]
-            for lanes in self.values()
-            if lanes
-        ]
+        """From each partition that has records, two runs: one of each kind."""
+        return [lanes.next_run() + lanes.next_run() for lanes in self.values() if lanes]
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from urllib.parse import quote
 import uvloop
 from filelock import FileLock, Timeout
 
+from turnfold.core.text import counting
+from turnfold.core.text.redaction import redact
 from turnfold.streams.kafka.address import Address
 from turnfold.streams.kafka.topics import DAY, ensure_topics
 from turnfold.streams.worker import overrides
@@ -53,6 +56,8 @@ def run(address: Address, folder: Path, options: WorkerOptions, host: HostOption
     # Faust's classes log under the name of the module that subclasses them.
     for library in ("aiokafka", "faust", "mode", overrides.__name__):
         logging.getLogger(library).setLevel(logging.ERROR)
+    # A search gives up the interpreter dozens of times, and in a flood would wait 5 ms for each.
+    sys.setswitchinterval(0.001)
     uvloop.run(_serve(address, folder, options, host))
 
 
@@ -63,7 +68,10 @@ async def _serve(address: Address, root: Path, options: WorkerOptions, host: Hos
     with _own_folder(root / quote(f"{address.prefix}@{topics.cluster}", safe="@")) as folder:
         log.info("starting, with its data in %s", folder)
         app = create_app(address, folder, topics.partitions, host.session_timeout)
-        service = Service(app, topics.partitions, Effects.open(folder, options), host.health_file)
+        effects = Effects.open(folder, options)
+        # The vocabulary and the rules take a second to load, which the first turn shouldn't pay.
+        effects.pool.submit(lambda: counting.count(redact("")))
+        service = Service(app, topics.partitions, effects, host.health_file)
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)

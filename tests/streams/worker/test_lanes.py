@@ -8,7 +8,7 @@ from tests.streams.worker.wire import key_of
 from turnfold.schemas.keys import Key
 from turnfold.streams.kafka.partitions import partition_of
 from turnfold.streams.worker import lanes as module
-from turnfold.streams.worker.lanes import BATCH, RUN, Fetched, Lanes, ReadAhead
+from turnfold.streams.worker.lanes import RUN, Fetched, Lanes, ReadAhead
 
 SOURCE, OTHER = TopicPartition("turns", 0), TopicPartition("turns", 1)
 CHUNK = [("chunk", b"x/1/2")]
@@ -59,7 +59,7 @@ def test_past_its_memory_a_worker_reads_only_the_partitions_that_keep_up(monkeyp
     ahead[OTHER].add(records(["quiet"], OTHER))
     assert list(ahead.with_room()) == [OTHER]
     flooded, other = ahead.next_round()
-    assert len(flooded) == BATCH and other[0].source == OTHER
+    assert len(flooded) == 2 * RUN and other[0].source == OTHER
 
 
 @given(st.lists(st.lists(st.tuples(st.sampled_from("aaaabcd"), st.booleans()), max_size=30)))
