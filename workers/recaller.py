@@ -38,6 +38,8 @@ log = logging.getLogger(__name__)
 
 _QUERIES_AT_ONCE = 4
 _FILLING_SECONDS = 1.0
+# A model needs the interpreter's lock this long to get going, and from then on runs without it.
+_HEAD_START = 0.0005
 
 
 class Recaller:
@@ -91,6 +93,7 @@ class Recaller:
         if (model := self._models.get(embedder, self._own)) and model.ready:
             with suppress(RuntimeError):  # The process is ending, which must not fail a write.
                 self._embedding.submit(lambda: model.embed([asked_text(ask)]))
+                time.sleep(_HEAD_START)
 
     def recall(self, history: History, ask: Ask, embedder: str | None = None) -> Future[Recall]:
         """Never fails: what went wrong is in `degraded`."""
