@@ -60,7 +60,8 @@ def _drain(kafka, turns, embedder):
         wire = Wire(kafka)
         start = time.perf_counter()
         asyncio.run(produce(kafka, records))
-        wait_until(lambda: wire.lag() == 0, 600, every=0.25)
+        # Offsets are committed once a second, and each look takes CPU that the worker could use.
+        wait_until(lambda: wire.lag() == 0, 600, every=1)
         committed = time.perf_counter() - start
         for key in keys:
             tf.conversation(key.conversation).settle()

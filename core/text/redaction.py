@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from turnfold.core.text.listings import Labelled, cells, items
-from turnfold.schemas.history import SummaryRequest
+from turnfold.schemas.history import Node, Passage, SummaryRequest
 
+Said = TypeVar("Said", Node, Passage)
 Patterns: TypeAlias = tuple[re.Pattern[str], ...]
 """A profile's own."""
 
@@ -128,11 +129,14 @@ def redact_named(name: str, text: str, patterns: Iterable[re.Pattern[str]] = ())
 
 def redact_request(request: SummaryRequest, patterns: Patterns = ()) -> SummaryRequest:
     """Nodes too, since a profile may have gained patterns after they were written."""
-    return replace(
-        request,
-        nodes=tuple(replace(node, text=redact(node.text, patterns)) for node in request.nodes),
-        passages=tuple(replace(p, text=redact(p.text, patterns)) for p in request.passages),
-    )
+    nodes = tuple(_redacted(node, patterns) for node in request.nodes)
+    passages = tuple(_redacted(passage, patterns) for passage in request.passages)
+    return replace(request, nodes=nodes, passages=passages)
+
+
+def _redacted(said: Said, patterns: Patterns) -> Said:
+    text = redact(said.text, patterns)
+    return said if text is said.text else replace(said, text=text)
 
 
 def _secrets(data: bytes) -> Iterator[tuple[int, int]]:

@@ -112,10 +112,13 @@ class Search:
     def _related(self, query: _Query, before: int) -> Scores:
         """Those of the best hits that bear on the query. Terms count only where BM25 found it."""
         by_terms = self._matches(query, before, _FEW_HITS)
+        # The likeliest are read while the model runs.
+        likely = islice(self._live(by_terms.scores, before), _JUDGED)
+        read = {spot: self._terms(spot) for spot in likely}
         hits, cosines = self._hits(by_terms)
         asked, related = set(query.terms), {}
         for spot in islice(hits, _JUDGED):
-            found = set(terms(self._quote(spot).text) if spot in by_terms.scores else ())
+            found = (read.get(spot) or self._terms(spot)) if spot in by_terms.scores else set()
             if bears_on(query.intent, asked, found, cosines.get(spot, 0)):
                 related[spot] = hits[spot]
         return related
@@ -227,3 +230,6 @@ class Search:
     def _quote(self, spot: Spot) -> Passage:
         turn, piece = divmod(spot, TURN)
         return self.texts.quotes(self.history, turn, self.ask.patterns)[piece]
+
+    def _terms(self, spot: Spot) -> set[str]:
+        return set(terms(self._quote(spot).text))
