@@ -48,7 +48,7 @@ def pack(quotes: Sequence[Passage], tokens: int, count: Count) -> Packed:
 
     No token spans the end of a line or of a label, so each is counted apart.
     """
-    room, dash = tokens - _cost(_HEAD, count) - _cost(_TAIL, count), _cost(_DASH, count)
+    room, dash = tokens - count(_HEAD) - count(_TAIL), count(_DASH)
     days: dict[int, list[tuple[int, _Line]]] = {}
     kept = []
     for quote in quotes:
@@ -59,11 +59,12 @@ def pack(quotes: Sequence[Passage], tokens: int, count: Count) -> Packed:
         before = lines[at - 1][1].label if at else None
         cost = line.tokens + (dash if before == line.label else line.label_tokens)
         if at < len(lines):
+            # The next line may gain the dash by this one, or lose it.
             after = lines[at][1]
             repeats = (line.label == after.label) - (before == after.label)
             cost += repeats * (dash - after.label_tokens)
         elif not lines:
-            cost += _cost(_heading(day), count)
+            cost += count(_heading(day))
         if cost <= room:
             room -= cost
             lines.insert(at, (quote.turn, line))
@@ -95,15 +96,10 @@ def _heading(day: int) -> str:
     return f"{spell(day_of(day * DAY))}\n"
 
 
-@lru_cache(maxsize=4_096)
-def _cost(text: str, count: Count) -> int:
-    return count(text)
-
-
 @lru_cache(maxsize=8_192)
 def _line(role: str, speaker: str, text: str, count: Count) -> _Line:
     name = _NOT_IN_A_NAME.sub(" ", speaker[:64]).strip(" -.@") or role
     label = f"tool {name}:" if role == "tool" and name != "tool" else f"{name}:"
     # Text of several lines gets a frame of its own, or one of them could pass for another speaker.
     said = f" {frame('turn', text) if _LINE_BREAK.search(text) else _escape(text)}\n"
-    return _Line(label, _cost(label, count), said, count(said))
+    return _Line(label, count(label), said, count(said))
