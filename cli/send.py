@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from turnfold.cli import options
+from turnfold.cli import options, scope
 from turnfold.cli.send_export import send_export
 from turnfold.cli.terminal import print_json, printable, progress, warn
 from turnfold.schemas.errors import InvalidMessage, Unavailable
@@ -79,7 +79,7 @@ def send(
         print_json({"tenant": tenant, "conversation": name, "sent": sent, "added": added})
     else:
         news = "" if added is None else f", {added:,} of them new"
-        typer.echo(f"Sent {sent:,} turn{'s' * (sent != 1)} to {printable(name)}{news}.")
+        typer.echo(f"Sent {scope.several(sent, 'turn')} to {printable(name)}{news}.")
 
 
 def _turns(client: "Turnfold", chat: "Conversation") -> int:
